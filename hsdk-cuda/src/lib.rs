@@ -31,6 +31,7 @@ mod event;
 mod executable;
 mod graph;
 mod green;
+mod library;
 mod memory;
 mod module;
 mod nvrtc;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUjit_option, CUmodule, CUresult};
 
 use crate::driver::call;
-use crate::{Context, Error, NoCapture, Result};
+use crate::library::Library;
+use crate::{Context, DriverError, Error, NoCapture, Result};
 
 /// Device code, loaded into a context.
 #[derive(Clone, Debug)]
@@ -17,6 +18,8 @@ pub struct Module(Arc<Loaded>);
 struct Loaded {
     context: Context,
     handle: CUmodule,
+    /// If not, it is a [`Library`]'s.
+    is_ours: bool,
 }
 
 // SAFETY: the driver lets any thread use a module.
@@ -42,14 +45,27 @@ impl Module {
     /// `image` must be a compiler's undamaged output. The driver is told no length, and follows the
     /// offsets in the image. Only an ELF file that is cut short is caught here.
     pub unsafe fn from_cubin(context: &Context, image: &[u8]) -> Result<Self> {
-        check_image(image).map_err(|fault| Error::BadModule(fault.into()))?;
-        // `include_bytes!` gives no alignment, and the driver reads 64-bit fields in place.
-        let mut aligned = vec![0_u64; image.len().div_ceil(8)];
-        // SAFETY: `aligned` has room for the image, for whose contents the caller vouches.
-        unsafe {
-            ptr::copy_nonoverlapping(image.as_ptr(), aligned.as_mut_ptr().cast(), image.len());
-            Self::load(context, aligned.as_ptr().cast())
-        }
+        let image = aligned(image)?;
+        // SAFETY: the caller vouches for the image.
+        unsafe { Self::load(context, image.as_ptr().cast()) }
+    }
+
+    /// Like [`from_cubin`](Self::from_cubin), but the code stays loaded for as long as the driver's
+    /// context lives. All who ask for the same image share it, and its global variables.
+    ///
+    /// This is for kernels with a system-wide fence. Each time that driver 580 loads one on an H100,
+    /// about 2.6 KiB of device memory are lost, which unloading does not give back.
+    ///
+    /// # Safety
+    /// As for [`from_cubin`](Self::from_cubin).
+    pub unsafe fn lasting(context: &Context, image: &[u8]) -> Result<Self> {
+        let image = aligned(image)?;
+        let _no_capture = NoCapture::hold();
+        let _current = context.enter()?;
+        // SAFETY: the caller vouches for the image.
+        let loaded = unsafe { Library::of(image) }.and_then(Library::module);
+        let handle = loaded.map_err(|error| refusal(error, ""))?;
+        Ok(Self(Arc::new(Loaded { context: context.clone(), handle, is_ours: false })))
     }
 
     /// # Safety
@@ -69,14 +85,9 @@ impl Module {
             let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
             call!(cuModuleLoadDataEx(&raw mut handle, image, 2, options, values))
         };
-        match loaded {
-            Ok(()) => Ok(Self(Arc::new(Loaded { context: context.clone(), handle }))),
-            Err(error) if error.is_fatal() || error.is_out_of_memory() => Err(error.into()),
-            Err(error) => {
-                let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-                Err(Error::BadModule(format!("{error}\n{log}").trim_end().into()))
-            }
-        }
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
+        loaded.map_err(|error| refusal(error, &log.to_string_lossy()))?;
+        Ok(Self(Arc::new(Loaded { context: context.clone(), handle, is_ours: true })))
     }
 
     /// The kernel with this symbol name, fully loaded, so that its first launch loads nothing.
@@ -102,9 +113,30 @@ impl Module {
 
 impl Drop for Loaded {
     fn drop(&mut self) {
-        // SAFETY: no `Function` is left, and whoever launched one kept it alive until it was done.
-        self.context.release(|| unsafe { call!(cuModuleUnload(self.handle)) });
+        if self.is_ours {
+            // SAFETY: no `Function` is left, and whoever launched one kept it alive until it was done.
+            self.context.release(|| unsafe { call!(cuModuleUnload(self.handle)) });
+        }
     }
+}
+
+/// Blames the image for a failure to load it, unless the device is at fault.
+fn refusal(error: DriverError, log: &str) -> Error {
+    if error.is_fatal() || error.is_out_of_memory() {
+        return error.into();
+    }
+    Error::BadModule(format!("{error}\n{log}").trim_end().into())
+}
+
+/// A checked copy. `include_bytes!` gives no alignment, and the driver reads 64-bit fields in place.
+fn aligned(image: &[u8]) -> Result<Vec<u64>> {
+    check_image(image).map_err(|fault| Error::BadModule(fault.into()))?;
+    let word = |chunk: &[u8]| {
+        let mut bytes = [0; 8];
+        bytes[..chunk.len()].copy_from_slice(chunk);
+        u64::from_ne_bytes(bytes)
+    };
+    Ok(image.chunks(8).map(word).collect())
 }
 
 /// Catches the usual accidents: a file of another kind, and one that was cut short.

@@ -19,17 +19,30 @@ unsafe fn launch(stream: &Stream, function: &Function) -> Result<()> {
 #[test]
 #[ignore = "needs a GPU"]
 fn device_memory_stays_flat() -> Result<()> {
-    let context = &Context::primary(Device::new(0)?)?;
-    let (_current, lasting) = (context.enter()?, &Stream::new(context)?);
-    let source = r#"extern "C" __global__ void idle() {}"#;
-    let cubin = Nvrtc::find()?.compile("idle.cu", source, context.device().architecture()?, &[])?;
+    let device = Device::new(0)?;
+    let compile = |body| {
+        let source = format!(r#"extern "C" __global__ void idle() {{ {body} }}"#);
+        Nvrtc::find()?.compile("idle.cu", &source, device.architecture()?, &[])
+    };
+    let (plain, fenced) = (compile("")?, compile("__threadfence_system();")?);
     // SAFETY: this is NVRTC's output.
-    let load = || unsafe { Module::from_cubin(context, &cubin) }?.function("idle");
-    let idle = &load()?;
+    let load_lasting = |context: &_| unsafe { Module::lasting(context, &fenced) }?.function("idle");
     let run = |stream: &Stream, function| {
         // SAFETY: each function here is `idle`.
         unsafe { launch(stream, &function) }.and_then(|()| stream.synchronize())
     };
+    {
+        // A lasting module that has gone with its context must come back in the next.
+        let earlier = &Context::primary(device)?;
+        let _current = earlier.enter()?;
+        run(&Stream::new(earlier)?, load_lasting(earlier)?)?;
+    }
+
+    let context = &Context::primary(device)?;
+    let (_current, kept) = (context.enter()?, &Stream::new(context)?);
+    // SAFETY: this is NVRTC's output.
+    let load = || unsafe { Module::from_cubin(context, &plain) }?.function("idle");
+    let idle = &load()?;
     let replay = |stream: &Stream, uploads: bool| {
         let capture = Capture::begin(context)?;
         // SAFETY: the stream stays on this thread, and `idle` outlives the graph.
@@ -44,17 +57,18 @@ fn device_memory_stays_flat() -> Result<()> {
         // SAFETY: it has that size, and outlives the wait.
         unsafe { stream.fill_u8(memory.address(), 0, 32) }.and_then(|()| stream.synchronize())
     };
-    let on_a_new_thread = || context.enter().and_then(|_current| run(lasting, idle.clone()));
+    let on_a_new_thread = || context.enter().and_then(|_current| run(kept, idle.clone()));
 
-    let cycles: [(&str, &dyn Fn() -> Result<()>); 10] = [
-        ("device memory", &|| zero(lasting, MemoryKind::Device)),
-        ("pinned memory", &|| zero(lasting, MemoryKind::Pinned)),
+    let cycles: [(&str, &dyn Fn() -> Result<()>); 11] = [
+        ("device memory", &|| zero(kept, MemoryKind::Device)),
+        ("pinned memory", &|| zero(kept, MemoryKind::Pinned)),
         ("a stream", &|| run(&Stream::new(context)?, idle.clone())),
         ("a stream that fills", &|| zero(&Stream::new(context)?, MemoryKind::Device)),
-        ("an event", &|| Event::new(context, HostWait::Default)?.record(lasting)),
-        ("a module", &|| run(lasting, load()?)),
-        ("a graph", &|| replay(lasting, false)),
-        ("an uploaded graph", &|| replay(lasting, true)),
+        ("an event", &|| Event::new(context, HostWait::Default)?.record(kept)),
+        ("a module", &|| run(kept, load()?)),
+        ("a lasting module", &|| run(kept, load_lasting(context)?)),
+        ("a graph", &|| replay(kept, false)),
+        ("an uploaded graph", &|| replay(kept, true)),
         ("a graph on a new stream", &|| replay(&Stream::new(context)?, true)),
         ("a thread", &|| std::thread::scope(|scope| scope.spawn(on_a_new_thread).join().unwrap())),
     ];

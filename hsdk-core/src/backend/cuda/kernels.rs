@@ -38,7 +38,13 @@ impl Kernels {
         Ok(match self.maps.entry((Arc::clone(program), frame)) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let module = self.loader.compile(codegen::NAME, &codegen::source(program, frame));
+                let source = codegen::source(program, frame);
+                let module = match frame {
+                    Frame::Plain => self.loader.compile(codegen::NAME, &source),
+                    Frame::Flashing | Frame::Resident => {
+                        self.loader.compile_lasting(codegen::NAME, &source)
+                    }
+                };
                 let function =
                     module.and_then(|module| module.function(codegen::NAME).map_err(coded));
                 entry.insert(function.map_err(|error| error.within("`map`"))?)
@@ -50,7 +56,7 @@ impl Kernels {
     pub(super) fn control(&mut self, name: &str) -> Result<Function, Error> {
         let module = match self.control.take() {
             Some(module) => module,
-            None => self.loader.compile("hsdk_control", codegen::CONTROL)?,
+            None => self.loader.compile_lasting("hsdk_control", codegen::CONTROL)?,
         };
         self.control.insert(module).function(name).map_err(coded)
     }
@@ -89,6 +95,13 @@ impl Loader {
         let cubin = self.compiler.cubin(name, source)?;
         // SAFETY: this is NVRTC's output, fresh or with its checksum verified.
         unsafe { Module::from_cubin(&self.context, &cubin) }.map_err(coded)
+    }
+
+    /// For our kernels that use a beacon. They have no globals, and each load would lose memory.
+    fn compile_lasting(&self, name: &str, source: &str) -> Result<Module, Error> {
+        let cubin = self.compiler.cubin(name, source)?;
+        // SAFETY: as in `compile`.
+        unsafe { Module::lasting(&self.context, &cubin) }.map_err(coded)
     }
 
     fn load(&self, code: &KernelCode) -> Result<Function, Error> {
