@@ -125,5 +125,5 @@ fn a_buffer_stays_on_its_back_end() {
     let on_host = buffer.clone();
     once_on(Backend::Host, move |cx| cx.download(&on_host)).unwrap();
     let moved = once_on(Backend::Cuda, move |cx| cx.download(&buffer));
-    assert_fails(moved, 308, &["used on the host back end"]);
+    assert_fails(moved, 308, &["is the host back end's", "cannot move to the CUDA back end"]);
 }

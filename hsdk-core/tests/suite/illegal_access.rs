@@ -5,6 +5,9 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::time::Instant;
 
+use hsdk_core::interop::cudarc::cufft::CudaFft;
+use hsdk_core::interop::cudarc::cufft::sys::cufftType::CUFFT_R2C;
+use hsdk_core::interop::{Cublas, Cufft};
 use hsdk_core::prelude::*;
 
 use crate::kit::*;
@@ -114,4 +117,38 @@ fn it_is_found_in_a_green_context() {
 fn the_research_profile_names_the_member() {
     let options = Options::new().profile(Profile::Research);
     assert_names!("member `culprit`:", options, reads_all = false, cuda_graph);
+}
+
+#[operator]
+#[input(input: Row)]
+struct HoldsHandles(Vec<(Cublas, Cufft)>);
+
+impl Compute for HoldsHandles {
+    fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
+        for _ in 0..2 {
+            let plan = |stream| CudaFft::plan_1d(4096, CUFFT_R2C, 1, stream);
+            self.0.push((Cublas::new(cx)?, Cufft::new(cx, plan)?));
+        }
+        Ok(())
+    }
+
+    fn compute(&mut self, mut io: HoldsHandlesPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        cx.download(&io.input.receive()?).map(drop)
+    }
+}
+
+/// cudarc's handles panic if they cannot be destroyed, and two such panics would end the process.
+#[test]
+#[ignore = "needs a GPU"]
+fn library_handles_are_dropped_after_it() {
+    in_child(|| {
+        let graph = graph! {
+            let source = feed(vec![vec![13]]);
+            let culprit = stray();
+            let sink = HoldsHandles(Vec::new());
+            source -> culprit -> sink;
+            region work: cuda_graph { culprit }
+        };
+        assert_fails(try_run(graph, Options::new()), 305, &["illegal memory access"]);
+    });
 }
