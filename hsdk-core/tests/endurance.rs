@@ -28,10 +28,12 @@ impl Compute for Source {
 #[operator(capture_eligible)]
 #[input(input: Frame<Device>)]
 #[output(output: Frame<Device>)]
-struct Accumulate(Buffer<u64>);
+struct Accumulate(Buffer<u64>, Doorbell);
 
 impl Capture for Accumulate {
     fn record(&self, io: AccumulatePorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+        // Its kernel has a system-wide fence, as has a `map` that ends a spinning partition's region.
+        gpu.ring(&self.1)?;
         gpu.map((io.input, &self.0), (io.output, &self.0), |(x, sum)| (sum + x, sum + x))
     }
 }
@@ -83,7 +85,7 @@ impl Gauge {
         let graph = graph! {
             let source = Source(frames);
             let upload = Upload::new();
-            let accumulate = Accumulate(Buffer::zeros(LEN));
+            let accumulate = Accumulate(Buffer::zeros(LEN), Doorbell::new());
             let download = Download::new();
             let check = Check { frames, gauge: self.clone(), readings };
             source -> upload -> accumulate -> download -> check;

@@ -20,7 +20,7 @@ impl Library {
     /// The one library with this image.
     ///
     /// # Safety
-    /// `image` must be a well-formed binary.
+    /// `image` must be NUL-terminated text or a well-formed binary.
     pub(crate) unsafe fn of(image: Vec<u64>) -> Result<Self, DriverError> {
         static LOADED: Mutex<BTreeMap<Vec<u64>, Library>> = Mutex::new(BTreeMap::new());
 

@@ -45,25 +45,24 @@ impl Module {
     /// `image` must be a compiler's undamaged output. The driver is told no length, and follows the
     /// offsets in the image. Only an ELF file that is cut short is caught here.
     pub unsafe fn from_cubin(context: &Context, image: &[u8]) -> Result<Self> {
-        let image = aligned(image)?;
+        check_image(image).map_err(|fault| Error::BadModule(fault.into()))?;
         // SAFETY: the caller vouches for the image.
-        unsafe { Self::load(context, image.as_ptr().cast()) }
+        unsafe { Self::load(context, terminated_words(image).as_ptr().cast()) }
     }
 
-    /// Like [`from_cubin`](Self::from_cubin), but the code stays loaded for as long as the driver's
-    /// context lives. All who ask for the same image share it, and its global variables.
+    /// Loads PTX, a cubin or a fat binary for as long as the driver's context lives. All who ask for the
+    /// same image share it, and its global variables.
     ///
     /// This is for kernels with a system-wide fence. Each time that driver 580 loads one on an H100,
     /// about 2.6 KiB of device memory are lost, which unloading does not give back.
     ///
     /// # Safety
-    /// As for [`from_cubin`](Self::from_cubin).
+    /// `image` must be PTX text or a compiler's undamaged output. It is not checked.
     pub unsafe fn lasting(context: &Context, image: &[u8]) -> Result<Self> {
-        let image = aligned(image)?;
         let _no_capture = NoCapture::hold();
         let _current = context.enter()?;
         // SAFETY: the caller vouches for the image.
-        let loaded = unsafe { Library::of(image) }.and_then(Library::module);
+        let loaded = unsafe { Library::of(terminated_words(image)) }.and_then(Library::module);
         let handle = loaded.map_err(|error| refusal(error, ""))?;
         Ok(Self(Arc::new(Loaded { context: context.clone(), handle, is_ours: false })))
     }
@@ -128,15 +127,14 @@ fn refusal(error: DriverError, log: &str) -> Error {
     Error::BadModule(format!("{error}\n{log}").trim_end().into())
 }
 
-/// A checked copy. `include_bytes!` gives no alignment, and the driver reads 64-bit fields in place.
-fn aligned(image: &[u8]) -> Result<Vec<u64>> {
-    check_image(image).map_err(|fault| Error::BadModule(fault.into()))?;
+/// `include_bytes!` gives no alignment, and the driver reads 64-bit fields in place. Text needs a NUL.
+fn terminated_words(image: &[u8]) -> Vec<u64> {
     let word = |chunk: &[u8]| {
         let mut bytes = [0; 8];
         bytes[..chunk.len()].copy_from_slice(chunk);
         u64::from_ne_bytes(bytes)
     };
-    Ok(image.chunks(8).map(word).collect())
+    image.chunks(8).map(word).chain([0]).collect()
 }
 
 /// Catches the usual accidents: a file of another kind, and one that was cut short.

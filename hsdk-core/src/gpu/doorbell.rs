@@ -100,7 +100,7 @@ static RING: LazyLock<Arc<KernelCode>> = LazyLock::new(|| {
             unsafe { counter_at(counter.address()) }.fetch_add(1, Ordering::Release);
         }
     };
-    Kernel::<(*mut u32,)>::ptx("hsdk_ring", RING_PTX).with_untyped_twin(twin).code()
+    Kernel::<(*mut u32,)>::ptx("hsdk_ring", RING_PTX).with_untyped_twin(twin).lasting().code()
 });
 
 impl Default for Doorbell {

@@ -44,6 +44,8 @@ pub(crate) struct KernelCode {
     pub(crate) parameter_sizes: &'static [usize],
     /// Stands for the three fields above, so that equal kernels are loaded once.
     pub(crate) digest: [u8; 32],
+    /// It is the library's own PTX, has a system-wide fence, and should be loaded only once.
+    pub(crate) is_lasting: bool,
     twin: Option<Arc<Twin>>,
 }
 
@@ -85,7 +87,14 @@ impl<P: Signature> Kernel<P> {
         };
         let header = format!("{:?}", (kind, &name, P::SIZES));
         let digest = Sha256::new().chain_update(header).chain_update(bytes).finalize().into();
-        let code = KernelCode { name, image, parameter_sizes: P::SIZES, digest, twin: None };
+        let code = KernelCode {
+            name,
+            image,
+            parameter_sizes: P::SIZES,
+            digest,
+            is_lasting: false,
+            twin: None,
+        };
         Self { code: Arc::new(code), _signature: PhantomData }
     }
 
@@ -106,6 +115,11 @@ impl<P: Signature> Kernel<P> {
         twin: impl Fn(LaunchConfig, &[Argument]) + Send + Sync + 'static,
     ) -> Self {
         Arc::make_mut(&mut self.code).twin = Some(Arc::new(twin));
+        self
+    }
+
+    pub(super) fn lasting(mut self) -> Self {
+        Arc::make_mut(&mut self.code).is_lasting = true;
         self
     }
 

@@ -107,6 +107,10 @@ impl Loader {
     fn load(&self, code: &KernelCode) -> Result<Function, Error> {
         let module = match &code.image {
             Image::CudaC(source) => self.compile(&code.name, source),
+            Image::Ptx(ptx) if code.is_lasting => {
+                // SAFETY: it is our own PTX.
+                unsafe { Module::lasting(&self.context, ptx.as_bytes()) }.map_err(coded)
+            }
             Image::Ptx(ptx) => Module::from_ptx(&self.context, ptx).map_err(coded),
             Image::Cubin(cubin) => {
                 // SAFETY: the caller of `Kernel::cubin` vouched for the image.
