@@ -68,5 +68,5 @@ fn held_behind(graph: &Graph, edge: &Edge, max_emits: usize, under_way: &[Vec<us
     // One of those is the sample in hand.
     let passed_on = passed_on.map(|(_, samples)| samples - 1);
     let spare = graph.operators[edge.to.operator].hosted.spare_samples();
-    passed_on.fold(edge.queue_depth + input.history + in_hand + spare, usize::saturating_add)
+    passed_on.chain([edge.queue_depth, input.history, in_hand]).fold(spare, usize::saturating_add)
 }

@@ -242,3 +242,25 @@ fn host_memory_that_is_not_written_yet_is_not_free() {
     first.stop().unwrap();
     start(free / 3 * 2).unwrap().stop().unwrap();
 }
+
+#[test]
+fn spare_samples_count_towards_the_slots() {
+    #[operator]
+    #[input(input: Row)]
+    struct Hoarder;
+
+    impl Compute for Hoarder {
+        const SPARE_SAMPLES: usize = usize::MAX;
+
+        fn compute(&mut self, _: HoarderPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+            Err("it is never run".into())
+        }
+    }
+
+    let graph = graph! {
+        let source = feed(frames(1));
+        let hoarder = Hoarder;
+        source -> hoarder;
+    };
+    assert_fails(graph.compile(options()), 112, &["`source.output` needs more than"]);
+}
