@@ -13,7 +13,9 @@ use crate::tensor::{Extents, View};
 
 pub(super) struct Transcript {
     /// Producers first.
-    pages: Vec<(OperatorId, Mutex<Page>)>,
+    pages: Vec<Mutex<Page>>,
+    /// By task, the page of each of its outputs.
+    places: Vec<Vec<usize>>,
 }
 
 /// What one output has emitted.
@@ -40,17 +42,20 @@ pub(crate) enum Emitted {
 
 impl Transcript {
     pub(super) fn new(plan: &Blueprint) -> Self {
-        let pages = plan.outputs().map(|id| {
+        let mut places = vec![Vec::new(); plan.operators.len()];
+        let pages = plan.outputs().enumerate().map(|(place, id)| {
             let region = plan.wiring.region_of[id.operator];
-            let page = Page {
+            let is_emitted = plan.output(id).placement != Placement::Internal;
+            let task = region.map_or(id.operator, |it| plan.regions[it].chain[0]);
+            places[task].extend(is_emitted.then_some(place));
+            Mutex::new(Page {
                 of_a_member: region.is_some(),
                 path: plan.output_path(id),
                 payload: plan.operators[id.operator].declaration.outputs[id.port].payload,
-                emitted: (plan.output(id).placement != Placement::Internal).then(Vec::new),
-            };
-            (region.map_or(id.operator, |it| plan.regions[it].chain[0]), Mutex::new(page))
+                emitted: is_emitted.then(Vec::new),
+            })
         });
-        Self { pages: pages.collect() }
+        Self { pages: pages.collect(), places }
     }
 
     /// Waits for what a task has just emitted, and copies it.
@@ -60,21 +65,19 @@ impl Transcript {
         task: OperatorId,
         outputs: &mut [Outbox],
     ) -> Result<(), Error> {
-        let pages = self.pages.iter().filter(|(owner, _)| *owner == task);
-        let pages = pages.map(|(_, page)| lock(page)).filter(|page| page.emitted.is_some());
-        for (mut page, output) in pages.zip(outputs) {
+        for (&place, output) in self.places[task].iter().zip(outputs) {
             let copies = output.take_emitted().map(Emitted::copy_of).collect::<Result<Vec<_>>>();
             let copies = copies.map_err(|failure| {
                 let place = format_args!("reading the output of {}", title(plan, task));
                 failure.blame(Code::GpuFailed, place)
             })?;
-            page.emitted.get_or_insert_default().extend(copies);
+            lock(&self.pages[place]).emitted.get_or_insert_default().extend(copies);
         }
         Ok(())
     }
 
     pub(super) fn pages(&self) -> Vec<Page> {
-        self.pages.iter().map(|(_, page)| lock(page).clone()).collect()
+        self.pages.iter().map(|page| lock(page).clone()).collect()
     }
 }
 
