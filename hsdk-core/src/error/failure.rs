@@ -30,13 +30,21 @@ impl Failure {
     #[inline]
     pub(crate) fn catch<T>(users_code: impl FnOnce() -> Result<T>) -> Result<T> {
         catch_unwind(AssertUnwindSafe(users_code))
-            .unwrap_or_else(|panic| Err(Self::from_panic(&*panic)))
+            .unwrap_or_else(|panic| Err(Self::from_panic(panic)))
     }
 
-    pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
+    /// The same for users' destructors.
+    pub(crate) fn catch_drop(destroy: impl FnOnce()) -> Result<()> {
+        catch_unwind(AssertUnwindSafe(destroy)).map_err(Self::from_panic)
+    }
+
+    pub(crate) fn from_panic(payload: Box<dyn Any + Send>) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-        Self::msg(format_args!("panicked: {}", text.unwrap_or("(no message)")))
+        let failure = Self::msg(format_args!("panicked: {}", text.unwrap_or("(no message)")));
+        // The payload's own destructor may panic, and so may that of the next payload.
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(payload))).map_err(std::mem::forget);
+        failure
     }
 
     /// Blames `place`. One of the library's own errors keeps its more precise code.

@@ -52,6 +52,11 @@ impl Error {
         self
     }
 
+    /// The first diagnostic, without its source.
+    pub(crate) fn copy(&self) -> Self {
+        Self::new(self.0.code, &self.0.message)
+    }
+
     pub(crate) fn with_code(mut self, code: Code) -> Self {
         self.0.code = code;
         self

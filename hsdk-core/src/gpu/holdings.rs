@@ -5,21 +5,28 @@ use std::sync::Arc;
 
 use crate::backend::Device;
 use crate::error::{Code, Error};
+use crate::sync::{Reminder, Signal};
 use crate::tensor::{Access, Allocation, Claim, MemoryKind, Role, Storage, StorageId, Timeline};
 
 /// It must be dropped only after the stream has drained.
 pub(super) struct Holdings {
-    /// A region's own tensors, and doorbells.
+    /// A region's own tensors, copies of parameters, and doorbells.
     kept: HashMap<StorageId, Arc<Storage>>,
     buffers: HashMap<StorageId, Claim>,
-    /// The number of claims at which to look for buffers that everyone else has dropped.
-    next_sweep: usize,
+    /// How much more may be claimed before the next look for buffers that everyone else has dropped.
+    /// A look costs as many as there are claims, and a claim one for each page.
+    credit: usize,
+    /// Asks for such a look at once.
+    reminder: Arc<Reminder>,
     pub(super) device: Arc<dyn Device>,
 }
 
 impl Holdings {
-    pub(super) fn new(device: Arc<dyn Device>) -> Self {
-        Self { kept: HashMap::new(), buffers: HashMap::new(), next_sweep: 0, device }
+    const PAGE_BYTES: usize = 4096;
+
+    pub(super) fn new(device: Arc<dyn Device>, partition: &Arc<Signal>) -> Self {
+        let (kept, buffers, credit) = Default::default();
+        Self { kept, buffers, credit, reminder: Reminder::new(partition), device }
     }
 
     /// If `sealed`, allocating is an error.
@@ -48,8 +55,8 @@ impl Holdings {
                 if let Some(claim) = self.buffers.get_mut(&key) {
                     return claim.widen_to(access);
                 }
-                // One that brings its memory may be imported, and its lender short of the last one.
-                if self.buffers.len() >= self.next_sweep || storage.allocation.get().is_some() {
+                self.credit = self.credit.saturating_sub(1 + storage.bytes() / Self::PAGE_BYTES);
+                if self.reminder.take() || self.credit == 0 {
                     self.sweep_buffers(timeline)?;
                 }
                 let claim = self.claim(storage, timeline, sealed)?;
@@ -96,7 +103,7 @@ impl Holdings {
         timeline: &Timeline,
         sealed: bool,
     ) -> Result<Claim, Error> {
-        let claim = Claim::read(storage)?;
+        let claim = Claim::read(storage, &self.reminder)?;
         let mut state = claim.state();
         if storage.allocation.get().is_none() {
             let allocation = self.allocate(storage, sealed)?;
@@ -112,13 +119,24 @@ impl Holdings {
         self.check_reach(storage).map(|()| claim)
     }
 
+    /// Lets go of a parameter's copy, on which no work may be under way.
+    pub(super) fn release(&mut self, copy: &Arc<Storage>) {
+        self.kept.remove(&Arc::as_ptr(copy));
+    }
+
+    /// Lets go of the imported tensors that have been dropped.
+    #[inline]
+    pub(super) fn give_back(&mut self, timeline: &Timeline) -> Result<(), Error> {
+        if self.reminder.take() { self.sweep_buffers(timeline) } else { Ok(()) }
+    }
+
     /// Frees dropped buffers, so that an operator that makes one per activation does not leak.
     fn sweep_buffers(&mut self, timeline: &Timeline) -> Result<(), Error> {
         if self.buffers.values().any(Claim::is_orphaned) {
             timeline.synchronize()?;
             self.buffers.retain(|_, claim| !claim.is_orphaned());
         }
-        self.next_sweep = 2 * self.buffers.len();
+        self.credit = self.buffers.len();
         Ok(())
     }
 }

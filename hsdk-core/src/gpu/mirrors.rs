@@ -3,7 +3,7 @@
 //! A copy is written in the stream's own order, so no launch sees it change, and no other stream has
 //! to be waited for.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Weak};
 
 use super::{Argument, Kernel, KernelCode, LaunchConfig, Operation};
 use crate::backend::Executor;
@@ -22,7 +22,7 @@ pub(super) struct Mirrors {
 }
 
 struct Mirror {
-    param: Arc<Storage>,
+    param: Weak<Storage>,
     /// Whole chunks.
     copy: Operand,
     value: Bytes,
@@ -31,8 +31,7 @@ struct Mirror {
 
 impl Mirrors {
     pub(super) fn find(&self, param: &Operand) -> Option<Operand> {
-        let mirror =
-            self.copies.iter().find(|mirror| Arc::ptr_eq(&mirror.param, &param.storage))?;
+        let mirror = self.copies.iter().find(|mirror| mirror.param.as_ptr() == param.id())?;
         Some(Operand::prefix(Arc::clone(&mirror.copy.storage), param.len()))
     }
 
@@ -50,11 +49,17 @@ impl Mirrors {
         executor: &mut dyn Executor,
     ) -> Result<(), Error> {
         executor.prepare_kernel(&STORE)?;
-        let (param, len) = (Arc::clone(&param.storage), copy.capacity);
+        let (param, len) = (Arc::downgrade(&param.storage), copy.capacity);
         let (copy, value) = (Operand::prefix(copy, len), Bytes::from_elem(0, len));
         self.copies.push(Mirror { param, copy, value, is_stale: false });
         self.seen = 0;
         Ok(())
+    }
+
+    /// Removes the copies of the parameters that have been dropped.
+    pub(super) fn take_orphans(&mut self) -> Vec<Arc<Storage>> {
+        let orphans = self.copies.extract_if(.., |mirror| mirror.param.strong_count() == 0);
+        orphans.map(|mirror| mirror.copy.storage).collect()
     }
 
     /// Brings them up to date, ahead of the timeline's next submission.
@@ -74,7 +79,8 @@ impl Mirrors {
     ) -> Result<(), Error> {
         if let Some(snapshot) = Snapshot::unless_as(&mut self.seen) {
             for Mirror { param, value, is_stale, .. } in &mut self.copies {
-                snapshot.read(param, |latest| {
+                let Some(param) = param.upgrade() else { continue };
+                snapshot.read(&param, |latest| {
                     *is_stale |= value[..latest.len()] != *latest;
                     value[..latest.len()].copy_from_slice(latest);
                 });

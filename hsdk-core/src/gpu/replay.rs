@@ -18,6 +18,8 @@ pub(crate) struct Replay {
     recording: Rc<Recording>,
     /// What others may touch too, each once.
     shared: Vec<(Operand, Access)>,
+    /// The recording names only their copies, which last as long as they do.
+    _params: Vec<Operand>,
     flashes: bool,
     pub(crate) capture_time: Duration,
 }
@@ -36,6 +38,8 @@ impl Replay {
         baton: Option<&Operand>,
     ) -> Result<Self, Fault> {
         lane.mirror(track, recording.operands())?;
+        let params =
+            recording.operands().map(|it| it.0).filter(|it| it.is_param()).cloned().collect();
         let recording =
             recording.rebound(0..recording.operations.len(), |it| lane.local(track, it));
         let shared = shared_operands(&recording, baton);
@@ -59,7 +63,7 @@ impl Replay {
             Dispatch::Ordinary => None,
         };
         let capture_time = executable.as_ref().map_or(Duration::ZERO, |_| began.elapsed());
-        Ok(Self { track, executable, recording, shared, flashes, capture_time })
+        Ok(Self { track, executable, recording, shared, _params: params, flashes, capture_time })
     }
 
     /// `None` if nothing was captured.

@@ -43,8 +43,13 @@ pub trait Gate: Send + Sync {
         false
     }
 
-    /// The operator will not run again.
-    fn finish(&self) {}
+    /// The operator will not run again, so nobody must wait for it. Any thread may say so.
+    fn close(&self) {}
+
+    /// Drops what it has accepted for the operator, and returns how many values that were.
+    fn discard(&self) -> u64 {
+        0
+    }
 }
 
 /// What `on_notified` takes.

@@ -187,8 +187,12 @@ impl<I: Send> Gate for Items<I> {
         true
     }
 
-    fn finish(&self) {
+    fn close(&self) {
         self.0.close();
+    }
+
+    fn discard(&self) -> u64 {
+        std::iter::from_fn(|| self.0.change(State::pop)).count() as u64
     }
 }
 

@@ -30,7 +30,8 @@ impl Lifecycle<'_> {
     }
 
     /// The address of a doorbell's `u32` counter in pinned memory, for a kernel of your own or another
-    /// device. They ring it by fencing their writes at system scope, and then adding one.
+    /// device. They ring it by fencing their writes at system scope, and then adding one. It is
+    /// valid until the session ends, even if the doorbell is dropped.
     pub fn doorbell_address(&mut self, doorbell: &Doorbell) -> Result<usize> {
         doorbell.address(self.lane)
     }

@@ -113,7 +113,7 @@ impl<P> Gate for Samples<P> {
         true
     }
 
-    fn finish(&self) {
+    fn close(&self) {
         self.0.close();
     }
 }

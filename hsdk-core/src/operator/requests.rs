@@ -1,19 +1,22 @@
 //! What operators and other threads can ask of a running session.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::time::Instant;
 
+use super::Gate;
 use crate::error::{Failure, Result};
 use crate::sync::{Signal, lock};
 
 /// What has to be done by the thread that supervises the partitions.
 pub(crate) enum Request {
     Stop,
-    /// Holds the operators in the order in which they start. They stay paused until each is resumed.
-    Restart(Vec<usize>),
+    /// Holds the name that was asked for. Its operators stay paused until each is resumed.
+    Restart(String),
+    /// Says what each operator waits for.
+    Describe(mpsc::Sender<Vec<String>>),
     /// Under a manual clock: gives every partition one round, and tells what came of that.
     Step(mpsc::Sender<Stepped>),
 }
@@ -40,6 +43,10 @@ pub(crate) struct Requests {
     resumed: Mutex<Box<[Option<Instant>]>>,
     /// For the name of each restartable operator or embedded graph, its operators and their dependents.
     restarts: HashMap<String, Vec<usize>>,
+    /// The names whose restart has been asked for, and has not begun.
+    pending_restarts: Mutex<HashSet<String>>,
+    /// By operator.
+    gates: Mutex<HashMap<usize, Weak<dyn Gate>>>,
     /// By partition.
     pub(crate) signals: Vec<Arc<Signal>>,
     supervisor: Box<dyn Fn(Request) + Send + Sync>,
@@ -53,7 +60,7 @@ impl Requests {
         supervisor: impl Fn(Request) + Send + Sync + 'static,
     ) -> Self {
         let pauses = (0..operators).map(|_| AtomicUsize::new(0)).collect();
-        let (completion, stop) = Default::default();
+        let (completion, stop, pending_restarts, gates) = Default::default();
         let resumed = Mutex::new(vec![None; operators].into());
         Self {
             completion,
@@ -61,6 +68,8 @@ impl Requests {
             pauses,
             resumed,
             restarts,
+            pending_restarts,
+            gates,
             signals,
             supervisor: Box::new(supervisor),
         }
@@ -80,27 +89,52 @@ impl Requests {
         (self.supervisor)(Request::Stop);
     }
 
+    /// Stops too. Unless the run ends first, the answer is what each operator was waiting for.
+    pub(crate) fn interrupt(&self) -> mpsc::Receiver<Vec<String>> {
+        let (reply, replied) = mpsc::channel();
+        self.halt();
+        (self.supervisor)(Request::Describe(reply));
+        self.request_stop();
+        replied
+    }
+
     pub(crate) fn step(&self) -> Stepped {
         let (reply, replied) = mpsc::channel();
         (self.supervisor)(Request::Step(reply));
         replied.recv().unwrap_or(Stepped::Ended)
     }
 
-    /// Lets no further activation begin.
+    /// Lets no further activation begin, and releases whoever waits at an endpoint. That may be an
+    /// operator, for which tear-down would wait.
     pub(crate) fn halt(&self) {
         self.stop.store(true, Release);
+        lock(&self.gates).values().filter_map(Weak::upgrade).for_each(|gate| gate.close());
         self.wake_all();
     }
 
+    pub(crate) fn close_at_halt(&self, operator: usize, gate: &Arc<dyn Gate>) {
+        lock(&self.gates).insert(operator, Arc::downgrade(gate));
+    }
+
+    /// It joins a request for the same name that is still waiting.
     pub(crate) fn request_restart(&self, name: &str) -> Result<()> {
         let operators = self.restarts.get(name).ok_or_else(|| {
             Failure::msg(format_args!(
                 "`{name}` cannot restart; the graph needs `restartable {name};`"
             ))
         })?;
-        operators.iter().for_each(|&operator| _ = self.pauses[operator].fetch_add(1, AcqRel));
-        (self.supervisor)(Request::Restart(operators.clone()));
+        let mut pending = lock(&self.pending_restarts);
+        if pending.insert(name.into()) {
+            operators.iter().for_each(|&operator| _ = self.pauses[operator].fetch_add(1, AcqRel));
+            (self.supervisor)(Request::Restart(name.into()));
+        }
         Ok(())
+    }
+
+    /// The operators to restart, in the order in which they start.
+    pub(crate) fn begin_restart(&self, name: &str) -> &[usize] {
+        lock(&self.pending_restarts).remove(name);
+        &self.restarts[name]
     }
 
     pub(crate) fn resume(&self, operators: &[usize], now: Instant) {

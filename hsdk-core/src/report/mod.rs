@@ -85,7 +85,7 @@ pub struct OperatorReport {
     /// How often it ran. A member of a region runs with each launch.
     pub activations: u64,
     /// Samples that reached its inputs but were never received: passed over by a selector or a
-    /// trigger, or still queued at the end.
+    /// trigger, or still queued at the end. For an inlet, values that it accepted but never emitted.
     pub discarded: u64,
     /// Samples that the `when_full` policies of its incoming edges dropped.
     pub dropped: u64,

@@ -88,6 +88,10 @@ impl Session {
 
     /// Waits until the graph has completed, stopped or failed, and has been torn down.
     pub fn wait(mut self) -> Result<Report, Error> {
+        if worker::works_for(&self.control.requests) {
+            let message = "an operator cannot wait for its own session, which is now being stopped";
+            return Err(Error::new(Code::Stalled, message));
+        }
         self.thread.take().map_or_else(|| unreachable!("whatever takes it ends the session"), join)
     }
 
@@ -97,7 +101,7 @@ impl Session {
     }
 
     /// Like [`wait`](Self::wait), but stops a run that takes longer, and fails with
-    /// [`Code::TimedOut`].
+    /// [`Code::TimedOut`], which says what each operator was waiting for.
     ///
     /// If the run has not stopped a second later, the error names the operator that is stuck. The
     /// session's threads are then left behind, and tear down if that operator ever returns.
@@ -107,18 +111,21 @@ impl Session {
         if self.ends_within(timeout) {
             return self.wait();
         }
-        self.control.request_stop();
-        let late = format!("the run did not end within {timeout:?}");
+        let waits = self.control.requests.interrupt();
+        let timed_out = |how: &str, notes: Vec<String>| {
+            let late = format!("the run did not end within {timeout:?}, and {how}");
+            notes.into_iter().fold(Error::new(Code::TimedOut, late), Error::noting)
+        };
         if self.ends_within(GRACE) {
-            let stopped = Error::new(Code::TimedOut, format!("{late}, and has been stopped"));
+            let stopped = timed_out("has been stopped", waits.try_recv().unwrap_or_default());
             return Err(stopped.followed_by(self.wait().err()));
         }
         self.thread = None;
-        let mut message = vec![format!("{late}, and does not stop")];
-        if let Some(watch) = self.watch.upgrade() {
-            message.extend(watch.duties().into_iter().chain(watch.unfinished_work()));
-        }
-        Err(Error::new(Code::TimedOut, message.join("; ")))
+        let watch = self.watch.upgrade();
+        let duties =
+            watch.iter().flat_map(|it| it.duties().into_iter().chain(it.unfinished_work()));
+        let stuck = timed_out("does not stop", duties.collect());
+        Err(stuck.followed_by(watch.and_then(|watch| watch.first_failure())))
     }
 
     fn ends_within(&self, timeout: Duration) -> bool {
@@ -161,8 +168,7 @@ fn spawn<T: Send + 'static>(
 fn join<T>(thread: JoinHandle<Result<T, Error>>) -> Result<T, Error> {
     let name = thread.thread().name().unwrap_or_default().to_owned();
     thread.join().unwrap_or_else(|panic| {
-        Err(Failure::from_panic(&*panic)
-            .blame(Code::OperatorFailed, format_args!("thread `{name}`")))
+        Err(Failure::from_panic(panic).blame(Code::OperatorFailed, format_args!("thread `{name}`")))
     })
 }
 
@@ -191,6 +197,7 @@ impl Control {
     }
 
     /// Has a `restartable` operator, and all that depend on it, stopped and started again.
+    /// It joins a request for the same name that has not begun yet.
     pub fn request_restart(&self, operator: &str) -> Result<()> {
         self.requests.request_restart(operator)
     }

@@ -135,6 +135,7 @@ impl Scheduler {
 
     #[inline]
     fn offer_turns(&mut self, site: &mut Site) -> Result<Next, Error> {
+        site.lane.give_back().map_err(|error| error.within("the GPU work failed"))?;
         let mut has_run = false;
         let mut next = Next::Finished;
         for index in 0..self.entries.len() {

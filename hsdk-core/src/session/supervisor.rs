@@ -17,7 +17,7 @@ use super::{Control, streams};
 use crate::error::{Code, Error, Failure};
 use crate::gpu::{Attachment, Spans};
 use crate::graph::OperatorId;
-use crate::operator::hosted::{Hook, Hosted};
+use crate::operator::hosted::Hook;
 use crate::operator::{Request, Requests, Stepped};
 use crate::plan::{Blueprint, Plan};
 use crate::report::{Outcome, Report};
@@ -47,11 +47,16 @@ pub(super) struct Supervisor {
 
 impl Supervisor {
     /// Tears down whatever happens. The first error wins, and none in cleaning up replaces an outcome.
-    pub(super) fn run(plan: Plan, announce_start: impl FnOnce(Started)) -> Result<Report, Error> {
+    pub(super) fn run(
+        Plan { blueprint, hosted }: Plan,
+        announce_start: impl FnOnce(Started),
+    ) -> Result<Report, Error> {
         let (mut contexts, mut trace) = (Contexts::default(), None);
-        let opened = contexts.open(&plan.blueprint);
-        let outcome =
-            opened.and_then(|()| Self::run_in(&contexts, &mut trace, plan, announce_start));
+        let operators = Operators(hosted.into_iter().map(Some).collect());
+        let opened = contexts.open(&blueprint);
+        let outcome = opened.and_then(|()| {
+            Self::run_in(&contexts, &mut trace, blueprint, operators, announce_start)
+        });
         let errors = contexts.close().into_iter().map(|error| error.within("cleaning up"));
         let errors = errors.chain(trace.and_then(|trace| trace.finish().err()));
         let errors = errors.inspect(|error| tracing::warn!(%error, "cleaning up failed"));
@@ -70,7 +75,8 @@ impl Supervisor {
     fn run_in(
         contexts: &Contexts,
         trace: &mut Option<Trace>,
-        Plan { blueprint, hosted }: Plan,
+        blueprint: Blueprint,
+        operators: Operators,
         announce_start: impl FnOnce(Started),
     ) -> Result<Report, Error> {
         let plan = Arc::new(blueprint);
@@ -84,7 +90,7 @@ impl Supervisor {
         let spans = trace.as_ref().map(|trace| trace.spans.clone());
         let mut this = Self::new(plan, timelines, device, spans)?;
 
-        let outcome = this.start_up(hosted, contexts, attachments).and_then(|()| {
+        let outcome = this.start_up(operators, contexts, attachments).and_then(|()| {
             let Shared { requests, ledger, watch, .. } = &this.shared;
             let control = Control { requests: Arc::clone(requests), ledger: Arc::clone(ledger) };
             tracing::info!("running");
@@ -96,6 +102,9 @@ impl Supervisor {
             })?;
             this.supervise()
         });
+        if let Err(error) = &outcome {
+            this.shared.watch.note_failure(error);
+        }
         this.shared.requests.halt();
         let drained = this.crew.each(Worker::drain);
         let ended = Instant::now();
@@ -145,14 +154,13 @@ impl Supervisor {
 
     fn start_up(
         &mut self,
-        hosted: Vec<Hosted>,
+        mut operators: Operators,
         contexts: &Contexts,
         attachments: Vec<Option<Attachment>>,
     ) -> Result<(), Error> {
         let plan = Arc::clone(&self.shared.plan);
-        let mut hosted: Vec<_> = hosted.into_iter().map(Some).collect();
         for (index, attachment) in attachments.into_iter().enumerate() {
-            self.crew.hire(attachment, Operators(self.share(&mut hosted, index)))?;
+            self.crew.hire(attachment, Operators(self.share(&mut operators.0, index)))?;
         }
         self.crew.each(|_| Ok(()))?;
 
@@ -192,7 +200,8 @@ impl Supervisor {
             };
             match notice {
                 Some(Notice::Request(Request::Stop)) => return Ok(Outcome::Stopped),
-                Some(Notice::Request(Request::Restart(operators))) => self.restart(&operators)?,
+                Some(Notice::Request(Request::Restart(name))) => self.restart(&name)?,
+                Some(Notice::Request(Request::Describe(reply))) => _ = reply.send(self.waits()?),
                 Some(Notice::Request(Request::Step(reply))) => match self.step(&mut last_step)? {
                     Stepped::Ended => break,
                     stepped => _ = reply.send(stepped),
@@ -262,6 +271,11 @@ impl Supervisor {
 
     fn stalled(&mut self) -> Result<Error, Error> {
         self.shared.requests.halt();
+        let waits = self.waits()?.join("; ");
+        Ok(Error::new(Code::Stalled, format!("the graph can make no more progress: {waits}")))
+    }
+
+    fn waits(&mut self) -> Result<Vec<String>, Error> {
         let mut waits = Vec::new();
         for index in 0..self.crew.len() {
             waits.extend(self.crew.call(index, |worker| {
@@ -269,26 +283,28 @@ impl Supervisor {
                 Ok(worker.tasks().filter_map(|task| task.describe_wait(&plan)).collect::<Vec<_>>())
             })?);
         }
-        Ok(Error::new(
-            Code::Stalled,
-            format!("the graph can make no more progress: {}", waits.join("; ")),
-        ))
+        Ok(waits)
     }
 
-    fn restart(&mut self, operators: &[OperatorId]) -> Result<(), Error> {
-        let plan = Arc::clone(&self.shared.plan);
+    /// Once the run is to end, nothing is started again, least of all an operator that has failed.
+    fn restart(&mut self, name: &str) -> Result<(), Error> {
+        let (plan, requests) = (Arc::clone(&self.shared.plan), Arc::clone(&self.shared.requests));
+        if requests.is_stopping() {
+            return Ok(());
+        }
+        let operators = requests.begin_restart(name);
         tracing::info!(operators = ?plan.names(operators), "restarting");
         for &operator in operators.iter().rev() {
             self.crew.call(plan.operators[operator].partition, Worker::drain)?;
             self.hook(operator, Hook::Stop)?;
         }
-        for &operator in operators {
+        for &operator in operators.iter().take_while(|_| !requests.is_stopping()) {
             self.hook(operator, Hook::Start)?;
             self.crew.call(plan.operators[operator].partition, move |worker| {
                 worker.reschedule(operator)
             })?;
         }
-        self.shared.requests.resume(operators, plan.options.clock.now());
+        requests.resume(operators, plan.options.clock.now());
         Ok(())
     }
 

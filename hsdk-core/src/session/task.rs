@@ -190,8 +190,11 @@ impl Task {
     /// Sends end-of-stream down the edges, and discards what is still queued.
     pub(super) fn finish(&mut self) {
         self.finished = true;
-        self.schedule.trigger.gate().into_iter().for_each(Gate::finish);
         self.ports.outputs.iter().for_each(Outbox::close);
+        if let Some(gate) = self.schedule.trigger.gate() {
+            gate.close();
+            self.counts.discarded.add(gate.discard());
+        }
         self.ports.inputs.iter_mut().for_each(Inbox::abandon);
     }
 
@@ -320,7 +323,7 @@ impl Task {
         Ok(())
     }
 
-    /// What the task waits for, unless it has finished.
+    /// What the task waits for from other tasks.
     pub(super) fn describe_wait(&self, plan: &Blueprint) -> Option<String> {
         let what = match self.blocked(plan.operators[self.head].capture_eligible) {
             _ if self.finished => return None,
@@ -333,9 +336,9 @@ impl Task {
                 format!("a slot of output `{}`, which {holders} still hold", output.name)
             }
             None => {
-                let ports =
-                    self.schedule.trigger.awaited(&self.ports.inputs).map(|input| input.name);
-                format!("a sample on `{}`", ports.collect::<Vec<_>>().join("`, `"))
+                let awaited = self.schedule.trigger.awaited(&self.ports.inputs);
+                let ports: Vec<_> = awaited.map(|input| input.name).collect();
+                (!ports.is_empty()).then(|| format!("a sample on `{}`", ports.join("`, `")))?
             }
         };
         Some(format!("{} waits for {what}", title(plan, self.head)))

@@ -1,8 +1,8 @@
 //! What other threads can see of the partitions, so that a hang or a GPU fault gets a name.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 
 use super::naming::title;
 use crate::error::Error;
@@ -74,6 +74,7 @@ pub(super) struct Watch {
     pub(super) posts: Vec<Arc<Post>>,
     /// By operator.
     submissions: Vec<Submission>,
+    first_failure: OnceLock<Error>,
 }
 
 impl Watch {
@@ -83,7 +84,17 @@ impl Watch {
             timelines: timelines.clone(),
             posts: plan.partitions.iter().map(|_| Arc::default()).collect(),
             submissions: plan.operators.iter().map(|_| Submission::default()).collect(),
+            first_failure: OnceLock::new(),
         }
+    }
+
+    /// Keeps it for a run whose tear-down then hangs.
+    pub(super) fn note_failure(&self, error: &Error) {
+        self.first_failure.get_or_init(|| error.copy());
+    }
+
+    pub(super) fn first_failure(&self) -> Option<Error> {
+        self.first_failure.get().map(Error::copy)
     }
 
     pub(super) fn note_work(&self, task: OperatorId, timeline: usize) {

@@ -38,6 +38,15 @@ pub(super) fn works_for(session: &Arc<Requests>) -> bool {
 /// A partition's operators, by their ids in the whole graph.
 pub(super) struct Operators(pub(super) Vec<Option<Hosted>>);
 
+/// Any that are left belong to a start-up that has failed, whose error a panic must not replace.
+impl Drop for Operators {
+    fn drop(&mut self) {
+        for operator in self.0.drain(..).flatten() {
+            let _ = Failure::catch_drop(|| drop(operator));
+        }
+    }
+}
+
 impl Index<OperatorId> for Operators {
     type Output = Hosted;
 
@@ -118,7 +127,14 @@ impl Worker {
         let lane = (own.binding.cpus.as_deref().map_or(Ok(()), keep_to))
             .and_then(|()| {
                 let Options { backend, kernels, .. } = &plan.options;
-                Lane::open(*backend, attachment, kernels, timelines.clone(), partition)
+                Lane::open(
+                    *backend,
+                    attachment,
+                    kernels,
+                    timelines.clone(),
+                    partition,
+                    &requests.signals[partition],
+                )
             })
             .map_err(|error| error.within(format_args!("partition `{}`", own.name)))?;
         let (running_since, awake_since) = (Instant::now(), Instant::now());
@@ -145,6 +161,7 @@ impl Worker {
             } else if let Ok(job) = jobs.try_recv() {
                 job(&mut worker);
             } else if let Err(error) = worker.run_and_wait() {
+                worker.site.watch.note_failure(&error);
                 let _ = worker.notices.send(Notice::Failed(error));
                 worker.site.requests.halt();
             }
@@ -307,10 +324,7 @@ fn dropping(
 ) -> Result<(), Error> {
     post.turn_to(operator);
     post.begin(Duty::Dropping);
-    let dropped = Failure::catch(|| {
-        destroy();
-        Ok(())
-    });
+    let dropped = Failure::catch_drop(destroy);
     let place = format_args!("dropping `{}` or its samples", plan.operators[operator].name);
     dropped.map_err(|failure| failure.blame(Code::OperatorFailed, place))
 }

@@ -5,6 +5,7 @@
 
 mod atomic_bits;
 mod lease_count;
+mod reminder;
 mod signal;
 mod sleep_state;
 
@@ -12,6 +13,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError, atomic};
 
 pub(crate) use atomic_bits::AtomicBits;
 pub(crate) use lease_count::LeaseCount;
+pub(crate) use reminder::{Parting, Reminder};
 pub(crate) use signal::Signal;
 pub(crate) use sleep_state::{Rest, Standstill};
 

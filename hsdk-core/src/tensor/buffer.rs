@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::{Access, Element, MemoryKind, Operand, Role, Storage};
 use crate::error::{Code, Error};
-use crate::sync::lock;
+use crate::sync::{Parting, Reminder, lock};
 
 /// Device memory for an operator's weights, state or scratch.
 ///
@@ -68,6 +68,16 @@ pub(crate) struct BufferState {
     pub(crate) initial: Option<Box<[u8]>>,
     claims: usize,
     written: bool,
+    /// Set if someone waits to get the memory back.
+    parting: Option<Parting>,
+}
+
+impl BufferState {
+    /// For memory whose readers must let go of it as soon as all of `parting`'s holders have.
+    #[cfg(feature = "dlpack")]
+    pub(crate) fn borrowed(parting: Parting) -> Self {
+        Self { parting: Some(parting), ..Self::default() }
+    }
 }
 
 /// One stream's right to use a buffer. Many may read it, or one may write it.
@@ -76,16 +86,23 @@ pub(crate) struct BufferState {
 pub(crate) struct Claim {
     storage: Arc<Storage>,
     access: Access,
+    /// Another reader that looks while this claim is being dropped has to look again.
+    _parting: Option<Parting>,
 }
 
 impl Claim {
-    pub(crate) fn read(storage: &Arc<Storage>) -> Result<Self, Error> {
+    pub(crate) fn read(storage: &Arc<Storage>, reminder: &Arc<Reminder>) -> Result<Self, Error> {
         let mut state = state_of(storage);
         if state.written {
             return Err(conflict());
         }
         state.claims += 1;
-        Ok(Self { storage: Arc::clone(storage), access: Access::Read })
+        state.parting.iter().for_each(|parting| parting.subscribe(reminder));
+        Ok(Self {
+            storage: Arc::clone(storage),
+            access: Access::Read,
+            _parting: state.parting.clone(),
+        })
     }
 
     pub(crate) fn widen_to(&mut self, access: Access) -> Result<(), Error> {

@@ -11,3 +11,4 @@ mod ordering;
 mod random_graphs;
 mod scenario;
 mod step;
+mod temporaries;

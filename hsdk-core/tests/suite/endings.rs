@@ -118,6 +118,14 @@ fn an_operator_may_drop_its_own_session() {
 }
 
 #[test]
+fn an_operator_cannot_wait_for_its_own_session() {
+    let ((give, given), (tell, told)) = (mpsc::channel::<Session>(), mpsc::channel());
+    let session = start(endless(move |_| Ok(tell.send(expect(&given).stop())?)));
+    give.send(session).unwrap();
+    assert_fails(expect(&told), 309, &["cannot wait for its own session"]);
+}
+
+#[test]
 fn a_failure_or_a_panic_in_one_partition_ends_them_all() {
     let failed = try_run(endless(|_| Err("out of tune".into())), options());
     assert_fails(failed, 310, &["operator `sink` failed: out of tune"]);

@@ -1,6 +1,6 @@
 //! An application pushes samples into a running graph, and pulls them out.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -209,4 +209,40 @@ fn a_receiver_tells_an_empty_outlet_from_an_ended_one() {
     assert!(!receiver.has_ended());
     assert_eq!(receiver.try_receive().as_deref(), Some(&7));
     assert!(receiver.has_ended());
+}
+
+#[test]
+fn a_stop_releases_an_operator_that_waits_at_an_inlet_of_its_own_graph() {
+    let ((inlet, sender), (full, is_full)) = (Inlet::<u64>::new(1), mpsc::channel());
+    // Its partition is the inlet's, so nothing but the stop can end the second `send`.
+    let session = start(graph! {
+        let inlet = inlet;
+        let feedback = repeat(1, move |_| {
+            sender.send(1)?;
+            full.send(())?;
+            assert!(matches!(sender.send(2), Err(SendError::Closed(2))));
+            Ok(())
+        });
+    });
+    expect(&is_full);
+    session.control().request_stop();
+    let report = session.wait_timeout(Duration::from_mins(1)).unwrap();
+    assert_eq!(report.outcome, Outcome::Stopped);
+}
+
+#[test]
+fn a_stop_counts_and_drops_what_an_inlet_has_accepted() {
+    let ((inlet, sender), alive) = (Inlet::new(100), Arc::new(()));
+    (0..100).for_each(|_| sender.send(alive.clone()).unwrap());
+    let report = run(graph! {
+        let inlet = inlet;
+        let sink = sink::<Arc<()>>(|_, cx| {
+            cx.request_stop();
+            Ok(())
+        });
+        inlet -> sink;
+    });
+    let (inlet, sink) = (counts(&report, "inlet"), counts(&report, "sink"));
+    assert_eq!(inlet.discarded + sink.discarded + sink.activations, 100);
+    assert_eq!(Arc::strong_count(&alive), 1);
 }

@@ -125,3 +125,38 @@ fn a_timed_wait_names_a_region_whose_kernel_does_not_end() {
     // The sink is dropped once the kernel has ended.
     assert!(launched.recv().is_err());
 }
+
+#[test]
+fn a_failure_is_told_and_ends_each_receiver_also_if_tear_down_then_hangs() {
+    let ((arrived, arrivals), (_holder, release)) = (mpsc::channel(), mpsc::channel());
+    let (outlet, receiver) = Outlet::<u64>::new();
+    let session = start(graph! {
+        let source = ENDLESS;
+        let reader = Stubborn { stuck_in: "compute", arrived, release, starts: 0 };
+        let silent = Posted(Notifier::new(1));
+        let outlet = outlet;
+        let culprit = repeat(1, move |_| Err(format!("beside one in {}", expect(&arrivals)).into()));
+        source -> reader;
+        silent -> outlet;
+        restartable reader;
+        auto_partition_remaining;
+    });
+    assert!(receiver.receive().is_none());
+    let parts =
+        ["`reader` is in an activation", "operator `culprit` failed: beside one in compute"];
+    assert_fails(session.wait_timeout(Duration::ZERO), 312, &parts);
+}
+
+#[test]
+fn a_timed_wait_says_what_each_operator_waits_for() {
+    let (ran, has_run) = mpsc::channel();
+    let session = start(graph! {
+        let silent = Posted(Notifier::new(1));
+        let starved = sink::<u64>(|_, _| Ok(()));
+        let heartbeat = repeat(u64::MAX, move |cx| Ok((cx.index() == 0).then(|| ran.send(())).unwrap_or(Ok(()))?));
+        silent -> starved;
+    });
+    expect(&has_run);
+    let message = session.wait_timeout(Duration::ZERO).unwrap_err().to_string();
+    assert!(message.ends_with("stopped; `starved` waits for a sample on `input`"), "{message}");
+}

@@ -98,3 +98,31 @@ fn a_queued_value_that_panics_at_tear_down_names_its_consumer() {
     };
     assert_fails(try_run(graph, options()), 310, &["dropping `reader`", "blown"]);
 }
+
+#[test]
+fn a_destructors_panic_does_not_hide_why_start_up_failed() {
+    let fuse = Fuse("a kept value's drop");
+    let graph = graph! {
+        let fragile = Fragile { kept: Some(Parcel(fuse.clone())), fuse, hooks: Log::new() };
+        partition own { fragile }
+    };
+    let on_no_cpu = options().partition("own", Binding::new().cpus([1000]));
+    let message = try_run(graph, on_no_cpu).unwrap_err().to_string();
+    assert!(message.contains("partition `own`") && !message.contains("blown"), "{message}");
+}
+
+#[test]
+fn a_panic_whose_payload_panics_too_stops_the_others() {
+    let hooks = Log::new();
+    let graph = graph! {
+        let fragile = Fragile { fuse: Fuse("nowhere"), hooks: hooks.clone(), kept: None };
+        let reader = sink::<Row>(|_, _| std::panic::panic_any(Parcel(Fuse("a kept value's drop"))));
+        fragile -> reader;
+    };
+    assert_fails(
+        try_run(graph, options()),
+        310,
+        &["operator `reader` failed: panicked: (no message)"],
+    );
+    assert_eq!(hooks.take(), ["start", "stop"]);
+}

@@ -149,3 +149,12 @@ fn the_sets_of_one_activation_land_together_in_another_partition() {
     }
     assert_eq!(seen, [0, 11]);
 }
+
+#[test]
+fn a_region_keeps_a_parameter_that_only_its_recording_names() {
+    let member = step::<u32>(|gpu, input, output| {
+        gpu.map((input, &DeviceParam::new(5)), output, |(x, by)| x * by)
+    });
+    let (results, _) = through_region(frames(3), member, options()).unwrap();
+    assert_eq!(results, frames_after(3, |x| 5 * x));
+}

@@ -144,13 +144,14 @@ fn another_thread_restarts_a_regions_producer_again_and_again() {
         auto_partition_remaining;
         restartable source;
     });
-    for frame in frames(20) {
+    for (frame, doubled) in frames(20).into_iter().zip(frames_after(20, |x| 2 * x)) {
         session.control().request_restart("source").unwrap();
         input.send(frame).unwrap();
+        assert_eq!(expect(&received), doubled);
     }
     drop(input);
     let report = session.wait().unwrap();
-    assert_eq!(Vec::from_iter(received), frames_after(20, |x| 2 * x));
+    assert_eq!(received.iter().count(), 0);
     assert_eq!((counts(&report, "source").restarts, report.regions[0].captures), (20, 1));
 }
 
@@ -202,4 +203,39 @@ fn an_activation_sees_every_earlier_set_of_a_live_parameter() {
         posts.post().unwrap();
         assert_eq!(expect(&seen), value);
     }
+}
+
+/// Asks a hundred times for the restart of `a`, and then ends its activation with `ending`.
+fn with_watchdog(ending: fn(&mut Activation<'_>) -> Result<()>) -> (Result<(), Error>, String) {
+    let calls = Log::new();
+    let graph = graph! {
+        let watchdog = repeat(1, move |cx| {
+            (0..100).try_for_each(|_| cx.request_restart("a"))?;
+            ending(cx)
+        });
+        let a = traced("a", "main", &calls);
+        watchdog -> a;
+        restartable a;
+    };
+    (try_run(graph, options()).map(drop), names(&calls.take(), "start"))
+}
+
+#[test]
+fn a_request_joins_one_that_is_still_waiting() {
+    let (result, starts) = with_watchdog(|_| Ok(()));
+    // The first restart may begin, but cannot get on, while the others are asked for.
+    assert!(result.is_ok() && ["aa", "aaa"].contains(&&*starts), "{result:?} {starts}");
+}
+
+#[test]
+fn nothing_is_started_again_once_the_run_is_to_end() {
+    let (result, starts) = with_watchdog(|_| panic!("rabid"));
+    assert_fails(result, 310, &["`watchdog`", "rabid"]);
+    assert_eq!(starts, "a");
+
+    let (result, starts) = with_watchdog(|cx| {
+        cx.request_stop();
+        Ok(())
+    });
+    assert_eq!((result.is_ok(), &*starts), (true, "a"));
 }

@@ -19,6 +19,7 @@ use super::{KernelCode, Operation};
 use crate::backend::{Device, DeviceStream, Executor, KernelSupply};
 use crate::error::{Code, Error, Result};
 use crate::execution::Backend;
+use crate::sync::Signal;
 use crate::tensor::{Access, MemoryKind, Operand, Role, Storage, StorageId};
 use crate::tensor::{Stream, TensorSpec, Timeline, Timelines, Usage};
 
@@ -72,12 +73,13 @@ impl Lane {
         kernels: &KernelSupply,
         timelines: Timelines,
         partition: usize,
+        signal: &Arc<Signal>,
     ) -> Result<Self, Error> {
         let attach = |Attachment { device, streams }| -> Result<_, Error> {
             let tracks = streams.into_iter().map(|(timeline, stream)| {
                 Ok(Track::new(&timelines, timeline, kernels.executor(stream)?))
             });
-            let (holdings, shared_buffers) = (Holdings::new(device), HashMap::new());
+            let (holdings, shared_buffers) = (Holdings::new(device, signal), HashMap::new());
             Ok(Attached { holdings, shared_buffers, tracks: tracks.collect::<Result<_, Error>>()? })
         };
         Ok(Self {
@@ -198,6 +200,13 @@ impl Lane {
         Ok(gpu.holdings.admit(storage, access, &self.timelines[self.partition], self.sealed)?)
     }
 
+    /// Lets go of the imported tensors that have been dropped, once the work on them is done.
+    #[inline]
+    pub(crate) fn give_back(&mut self) -> Result<(), Error> {
+        let Some(gpu) = &mut self.gpu else { return Ok(()) };
+        gpu.holdings.give_back(&self.timelines[self.partition])
+    }
+
     /// Gives a track its own copy of each parameter among these.
     pub(super) fn mirror<'a>(
         &mut self,
@@ -206,11 +215,23 @@ impl Lane {
     ) -> Result<()> {
         for (param, _) in operands.filter(|(operand, _)| operand.is_param()) {
             if self.attached()?.tracks[track.0].mirrors.find(param).is_none() {
+                self.release_mirrors(track)?;
                 let copy = Mirrors::storage_for(param, self.timeline_of(track));
                 self.admit(&copy, Access::Write)?;
                 let Track { mirrors, executor, .. } = &mut self.attached()?.tracks[track.0];
                 mirrors.add(param, copy, &mut **executor)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Frees the copies of dropped parameters, so that making one per activation does not leak.
+    fn release_mirrors(&mut self, track: TrackId) -> Result<(), Error> {
+        let copies = self.attached()?.tracks[track.0].mirrors.take_orphans();
+        if !copies.is_empty() {
+            self.timeline_of(track).synchronize()?;
+            let holdings = &mut self.attached()?.holdings;
+            copies.iter().for_each(|copy| holdings.release(copy));
         }
         Ok(())
     }

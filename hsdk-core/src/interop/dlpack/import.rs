@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{fmt, slice};
 
 use dlpark::ffi::{DLDeviceType, DLManagedTensorVersioned, DLPACK_MAJOR_VERSION, DLTensor};
@@ -13,18 +13,20 @@ use crate::backend;
 use crate::error::{Failure, Result};
 use crate::execution::Backend;
 use crate::gpu::{HasOperand, Readable};
+use crate::sync::Parting;
 use crate::tensor::{
-    Allocation, Contiguous, Device, DeviceId, Element, Memory, Operand, Role, Storage,
+    Allocation, BufferState, Contiguous, Device, DeviceId, Element, Memory, Operand, Role, Storage,
 };
 
 /// Another library's tensor, which GPU work can read in place. It can be an operator's weights, or
 /// travel along an edge as a plain value.
 ///
-/// Its deleter is called once all clones are gone, and each partition that has read it has either
-/// ended or gone on to read another.
+/// Its deleter is called once all clones are gone, and each partition that has read it has waited for
+/// its GPU work, which it does between activations.
 pub struct DlpackTensor<T: Element, M: Memory = Device> {
     operand: Operand,
     extents: Arc<[usize]>,
+    parting: Parting,
     _type: PhantomData<(T, M)>,
 }
 
@@ -57,9 +59,11 @@ impl<T: Element, M: Memory> DlpackTensor<T, M> {
         if address == 0 || !address.is_multiple_of(size_of::<T>()) {
             return Err(refusal(format_args!("is at {address:#x}, where no `{}` can be", T::TYPE)));
         }
-        let storage = Storage::new(T::TYPE, len, M::KIND, Role::Buffer(Mutex::default()));
+        let parting = Parting::default();
+        let role = Role::Buffer(BufferState::borrowed(parting.clone()).into());
+        let storage = Storage::new(T::TYPE, len, M::KIND, role);
         storage.allocation.get_or_init(|| Allocation { address, device, owner: Box::new(owner) });
-        Ok(Self { operand: Operand::prefix(storage, len), extents, _type: PhantomData })
+        Ok(Self { operand: Operand::prefix(storage, len), extents, parting, _type: PhantomData })
     }
 
     fn check_type(tensor: &DLTensor) -> Result<DeviceId> {
@@ -153,6 +157,7 @@ impl<T: Element, M: Memory> Clone for DlpackTensor<T, M> {
         Self {
             operand: self.operand.clone(),
             extents: Arc::clone(&self.extents),
+            parting: self.parting.clone(),
             _type: PhantomData,
         }
     }

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use dlpark::DlpackFlags;
 use dlpark::ffi::{
@@ -185,7 +186,7 @@ fn one_sessions_export_is_anothers_weights() {
 }
 
 #[test]
-fn tensors_that_two_partitions_read_do_not_pile_up() {
+fn a_lender_gets_each_tensor_back_from_two_partitions_at_rest() {
     let alive = Arc::new(());
     let reader = || {
         let staging = Buffer::zeros(6);
@@ -204,9 +205,14 @@ fn tensors_that_two_partitions_read_do_not_pile_up() {
         partition there { other }
     };
     let _session = graph.compile(real()).unwrap().start().unwrap();
-    (0..100).for_each(|_| tensors.send(import(foreign(&alive, |_| {})).unwrap()).unwrap());
-    // The inlet, the queues and the readers hold a few.
-    assert!(Arc::strong_count(&alive) < 12, "{}", Arc::strong_count(&alive));
+    let deadline = Instant::now() + Duration::from_mins(2);
+    for _ in 0..100 {
+        tensors.send(import(foreign(&alive, |_| {})).unwrap()).unwrap();
+        while Arc::strong_count(&alive) > 1 {
+            assert!(Instant::now() < deadline, "the tensor does not come back");
+            std::thread::yield_now();
+        }
+    }
 }
 
 #[test]
