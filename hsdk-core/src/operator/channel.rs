@@ -17,6 +17,8 @@ pub(super) struct State<I> {
     capacity: usize,
     /// Nothing more is accepted. What has been can still be taken.
     pub(super) closed: bool,
+    /// Nobody waits any more.
+    pub(super) halted: bool,
     subscribers: Vec<Weak<Signal>>,
 }
 
@@ -42,7 +44,8 @@ impl<I> Channel<I> {
     /// It holds at least one item.
     pub(super) fn new(capacity: usize) -> Self {
         let (items, subscribers) = Default::default();
-        let state = State { items, capacity: capacity.max(1), closed: false, subscribers };
+        let state =
+            State { items, capacity: capacity.max(1), closed: false, halted: false, subscribers };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
@@ -50,14 +53,16 @@ impl<I> Channel<I> {
         lock(&self.state)
     }
 
-    /// Blocks until the state is `ready` or closed, changes it, and tells both sides if it differs.
-    /// A wake-up for each fruitless poll would keep a standstill from being found.
+    /// Blocks until the state is `ready`, closed or halted, changes it, and tells both sides if it
+    /// differs. A wake-up for each fruitless poll would keep a standstill from being found.
     pub(super) fn change_when<R>(
         &self,
         ready: impl Fn(&State<I>) -> bool,
         change: impl FnOnce(&mut State<I>) -> R,
     ) -> R {
-        let waited = self.changed.wait_while(self.lock(), |state| !state.closed && !ready(state));
+        let waited = self
+            .changed
+            .wait_while(self.lock(), |state| !(state.closed || state.halted || ready(state)));
         let mut state = waited.unwrap_or_else(PoisonError::into_inner);
         let before = (state.items.len(), state.closed);
         let result = change(&mut state);
@@ -74,6 +79,11 @@ impl<I> Channel<I> {
 
     pub(super) fn close(&self) {
         self.change(|state| state.closed = true);
+    }
+
+    pub(super) fn halt(&self) {
+        self.lock().halted = true;
+        self.changed.notify_all();
     }
 
     pub(super) fn subscribe(&self, signal: &Arc<Signal>) {

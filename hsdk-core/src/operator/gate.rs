@@ -43,7 +43,12 @@ pub trait Gate: Send + Sync {
         false
     }
 
-    /// The operator will not run again, so nobody must wait for it. Any thread may say so.
+    /// The run is ending, so nobody must wait for the operator. Any thread may say so.
+    fn halt(&self) {
+        self.close();
+    }
+
+    /// The operator will not run again.
     fn close(&self) {}
 
     /// Drops what it has accepted for the operator, and returns how many values that were.

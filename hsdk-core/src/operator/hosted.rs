@@ -1,7 +1,9 @@
 //! Operators with their types erased, as a graph and a session hold them.
 
+use std::sync::Arc;
+
 use super::declaration::{Declared, Settings};
-use super::{Activation, Capture, Compute, Inbox, Lifecycle, Outbox, Views};
+use super::{Activation, Capture, Compute, Gate, Inbox, Lifecycle, Outbox, Views};
 use crate::error::Result;
 use crate::gpu::Gpu;
 use crate::tensor::Batch;
@@ -54,6 +56,13 @@ impl Hosted {
         }
     }
 
+    pub(crate) fn endpoint(&self) -> Option<Arc<dyn Gate>> {
+        match &self.0 {
+            Kind::Compute(operator) => operator.endpoint(),
+            Kind::Capture(_) => None,
+        }
+    }
+
     pub(crate) fn run_hook(&mut self, hook: Hook, cx: &mut Lifecycle<'_>) -> Result<()> {
         match &mut self.0 {
             Kind::Compute(operator) => operator.run_hook(hook, cx),
@@ -96,6 +105,8 @@ pub(crate) trait AnyCompute: Settings + Send {
 
     fn spare_samples(&self) -> usize;
 
+    fn endpoint(&self) -> Option<Arc<dyn Gate>>;
+
     fn activate(
         &mut self,
         inputs: &mut [Inbox],
@@ -109,6 +120,10 @@ impl<O: Compute + BindQueues> AnyCompute for O {
 
     fn spare_samples(&self) -> usize {
         O::SPARE_SAMPLES
+    }
+
+    fn endpoint(&self) -> Option<Arc<dyn Gate>> {
+        self.__endpoint()
     }
 
     fn activate(

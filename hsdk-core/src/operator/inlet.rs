@@ -36,6 +36,10 @@ impl<P: Send + Sync + 'static> FromIterator<P> for Inlet<P> {
 }
 
 impl<P: Send + Sync + 'static> Compute for Inlet<P> {
+    fn __endpoint(&self) -> Option<Arc<dyn Gate>> {
+        Some(self.0.gate())
+    }
+
     fn compute(&mut self, mut io: InletPorts<'_, P>, _: &mut Activation<'_>) -> Result<()> {
         self.0.take().map_or(Ok(()), |value| io.output.emit(value))
     }
@@ -62,6 +66,10 @@ impl<T: Element, S: Shape, M: Memory> TensorInlet<T, S, M> {
 }
 
 impl<T: Element, S: Shape, M: Memory> Compute for TensorInlet<T, S, M> {
+    fn __endpoint(&self) -> Option<Arc<dyn Gate>> {
+        Some(self.intake.gate())
+    }
+
     fn compute(&mut self, mut io: Self::Ports<'_>, cx: &mut Activation<'_>) -> Result<()> {
         let Some(frame) = self.intake.take() else { return Ok(()) };
         let loan = io.output.loan()?;
@@ -95,7 +103,7 @@ impl<I> Sender<I> {
             return Err(SendError::WrongLength(item));
         }
         self.items.0.change_when(ready, |state| match state {
-            _ if state.closed => Err(SendError::Closed(item)),
+            _ if state.closed || (state.halted && state.is_full()) => Err(SendError::Closed(item)),
             _ if state.is_full() => Err(SendError::Full(item)),
             _ => {
                 state.push(item);
@@ -185,6 +193,11 @@ impl<I: Send> Gate for Items<I> {
     fn wind_down(&self) -> bool {
         self.0.close();
         true
+    }
+
+    /// An activation that is under way may still be sending, and must not fail for the stop's sake.
+    fn halt(&self) {
+        self.0.halt();
     }
 
     fn close(&self) {

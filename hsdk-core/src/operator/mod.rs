@@ -91,6 +91,12 @@ pub trait Compute: Declared + Send {
     #[doc(hidden)]
     const SPARE_SAMPLES: usize = 0;
 
+    /// Where others may be waiting for it, if it is an inlet or an outlet.
+    #[doc(hidden)]
+    fn __endpoint(&self) -> Option<std::sync::Arc<dyn Gate>> {
+        None
+    }
+
     /// Does one activation's work. `io` is the generated `NamePorts`, with an [`Input`] or an
     /// [`Output`] for each port.
     fn compute(&mut self, io: Self::Ports<'_>, cx: &mut Activation<'_>) -> Result<()>;

@@ -30,10 +30,15 @@ impl<P: Send + Sync + 'static> Compute for Outlet<P> {
     /// One waits in the channel while the application has another in hand.
     const SPARE_SAMPLES: usize = 1;
 
+    fn __endpoint(&self) -> Option<Arc<dyn Gate>> {
+        Some(self.0.gate())
+    }
+
+    /// A sample that comes too late is left on the port, which counts it as discarded.
     fn compute(&mut self, mut io: OutletPorts<'_, P>, _: &mut Activation<'_>) -> Result<()> {
-        let sample = io.input.receive()?;
-        self.0.channel().change(|state| state.push(sample));
-        Ok(())
+        self.0.channel().change(|state| {
+            if state.closed { Ok(()) } else { io.input.receive().map(|sample| state.push(sample)) }
+        })
     }
 }
 

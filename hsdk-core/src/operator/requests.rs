@@ -45,8 +45,7 @@ pub(crate) struct Requests {
     restarts: HashMap<String, Vec<usize>>,
     /// The names whose restart has been asked for, and has not begun.
     pending_restarts: Mutex<HashSet<String>>,
-    /// By operator.
-    gates: Mutex<HashMap<usize, Weak<dyn Gate>>>,
+    endpoints: Vec<Weak<dyn Gate>>,
     /// By partition.
     pub(crate) signals: Vec<Arc<Signal>>,
     supervisor: Box<dyn Fn(Request) + Send + Sync>,
@@ -56,11 +55,12 @@ impl Requests {
     pub(crate) fn new(
         operators: usize,
         restarts: HashMap<String, Vec<usize>>,
+        endpoints: Vec<Weak<dyn Gate>>,
         signals: Vec<Arc<Signal>>,
         supervisor: impl Fn(Request) + Send + Sync + 'static,
     ) -> Self {
         let pauses = (0..operators).map(|_| AtomicUsize::new(0)).collect();
-        let (completion, stop, pending_restarts, gates) = Default::default();
+        let (completion, stop, pending_restarts) = Default::default();
         let resumed = Mutex::new(vec![None; operators].into());
         Self {
             completion,
@@ -69,7 +69,7 @@ impl Requests {
             resumed,
             restarts,
             pending_restarts,
-            gates,
+            endpoints,
             signals,
             supervisor: Box::new(supervisor),
         }
@@ -108,12 +108,12 @@ impl Requests {
     /// operator, for which tear-down would wait.
     pub(crate) fn halt(&self) {
         self.stop.store(true, Release);
-        lock(&self.gates).values().filter_map(Weak::upgrade).for_each(|gate| gate.close());
+        self.endpoints().for_each(|gate| gate.halt());
         self.wake_all();
     }
 
-    pub(crate) fn close_at_halt(&self, operator: usize, gate: &Arc<dyn Gate>) {
-        lock(&self.gates).insert(operator, Arc::downgrade(gate));
+    pub(crate) fn endpoints(&self) -> impl Iterator<Item = Arc<dyn Gate>> {
+        self.endpoints.iter().filter_map(Weak::upgrade)
     }
 
     /// It joins a request for the same name that is still waiting.

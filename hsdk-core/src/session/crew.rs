@@ -64,7 +64,8 @@ impl Crew {
         let job: Job = Box::new(move |worker| _ = reply.send(job(worker)));
         let _ = self.members[partition].jobs.send(job);
         self.shared.requests.signals[partition].wake();
-        replied.recv().unwrap_or_else(|_| Err(self.cause_of_death(partition)))
+        let result = replied.recv().unwrap_or_else(|_| Err(self.cause_of_death(partition)));
+        result.inspect_err(|error| self.shared.watch.note_failure(error))
     }
 
     /// Does a job on every partition, also after one has failed.

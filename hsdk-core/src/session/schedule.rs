@@ -59,11 +59,8 @@ impl Schedule {
                 _ => None,
             };
 
-            if let Trigger::Gated(gate) = &trigger {
-                gate.subscribe(site.signal());
-                site.requests.close_at_halt(head, gate);
-            }
             let trigger = TriggerState::new(trigger, operator.as_capture().is_some())?;
+            trigger.gate().into_iter().for_each(|gate| gate.subscribe(site.signal()));
             for (port, input) in ports.inputs.iter_mut().enumerate() {
                 input.max_age = settings.declared_max_age(port);
                 input.optional &= region.is_none();

@@ -17,7 +17,7 @@ use super::{Control, streams};
 use crate::error::{Code, Error, Failure};
 use crate::gpu::{Attachment, Spans};
 use crate::graph::OperatorId;
-use crate::operator::hosted::Hook;
+use crate::operator::hosted::{Hook, Hosted};
 use crate::operator::{Request, Requests, Stepped};
 use crate::plan::{Blueprint, Plan};
 use crate::report::{Outcome, Report};
@@ -41,6 +41,8 @@ pub(super) struct Supervisor {
     crew: Crew,
     /// By operator, whether it is owed a `stop`.
     started: Vec<bool>,
+    /// Under a manual clock they wait for the next step.
+    due_restarts: Vec<String>,
     notices: mpsc::Receiver<Notice>,
     shared: Shared,
 }
@@ -88,7 +90,7 @@ impl Supervisor {
             *trace = Some(Trace::start(file, Arc::clone(&plan))?);
         }
         let spans = trace.as_ref().map(|trace| trace.spans.clone());
-        let mut this = Self::new(plan, timelines, device, spans)?;
+        let mut this = Self::new(plan, &operators, timelines, device, spans)?;
 
         let outcome = this.start_up(operators, contexts, attachments).and_then(|()| {
             let Shared { requests, ledger, watch, .. } = &this.shared;
@@ -119,6 +121,7 @@ impl Supervisor {
 
     fn new(
         plan: Arc<Blueprint>,
+        operators: &Operators,
         timelines: Timelines,
         device: String,
         spans: Option<Spans>,
@@ -131,13 +134,26 @@ impl Supervisor {
         let (sender, notices) = mpsc::channel();
         let forward = sender.clone();
         let forward = move |request| _ = forward.send(Notice::Request(request));
-        let requests =
-            Arc::new(Requests::new(plan.operators.len(), plan.restarts(), signals, forward));
+        let endpoints = operators.0.iter().flatten().filter_map(Hosted::endpoint);
+        let endpoints = endpoints.map(|gate| Arc::downgrade(&gate)).collect();
+        let requests = Arc::new(Requests::new(
+            plan.operators.len(),
+            plan.restarts(),
+            endpoints,
+            signals,
+            forward,
+        ));
         let (started, ledger) =
             (vec![false; plan.operators.len()], Ledger::new(&plan, device).into());
         let watch = Arc::new(Watch::new(&plan, &timelines));
         let shared = Shared { plan, requests, timelines, watch, ledger, spans, notices: sender };
-        Ok(Self { crew: Crew::new(shared.clone()), started, notices, shared })
+        Ok(Self {
+            crew: Crew::new(shared.clone()),
+            started,
+            due_restarts: Vec::new(),
+            notices,
+            shared,
+        })
     }
 
     /// Moves out of `items`, which is by operator, what belongs to a partition.
@@ -200,7 +216,12 @@ impl Supervisor {
             };
             match notice {
                 Some(Notice::Request(Request::Stop)) => return Ok(Outcome::Stopped),
-                Some(Notice::Request(Request::Restart(name))) => self.restart(&name)?,
+                Some(Notice::Request(Request::Restart(name))) => {
+                    self.due_restarts.push(name);
+                    if !self.shared.plan.options.clock.is_manual() {
+                        self.restart_those_due()?;
+                    }
+                }
                 Some(Notice::Request(Request::Describe(reply))) => _ = reply.send(self.waits()?),
                 Some(Notice::Request(Request::Step(reply))) => match self.step(&mut last_step)? {
                     Stepped::Ended => break,
@@ -222,6 +243,7 @@ impl Supervisor {
 
     /// `last` is what the steps before have given, and since when.
     fn step(&mut self, last: &mut Option<(Stepped, Instant)>) -> Result<Stepped, Error> {
+        self.restart_those_due()?;
         let mut stepped = Stepped::Ended;
         for partition in 0..self.crew.len() {
             stepped = stepped.min(self.crew.call(partition, Worker::step)?);
@@ -245,9 +267,13 @@ impl Supervisor {
 
     /// An activation that was waiting for the faulty work knows more than the sentry does.
     fn best_account_of(&mut self, fault: Error) -> Error {
+        self.shared.watch.note_failure(&fault);
         self.shared.requests.halt();
         let _ = self.crew.each(|_| Ok(()));
-        self.failures().next().unwrap_or(fault)
+        match self.failures().next() {
+            Some(failure) if failure.code() == fault.code() => failure,
+            other => fault.followed_by(other),
+        }
     }
 
     fn failures(&self) -> impl Iterator<Item = Error> {
@@ -286,6 +312,10 @@ impl Supervisor {
         Ok(waits)
     }
 
+    fn restart_those_due(&mut self) -> Result<(), Error> {
+        std::mem::take(&mut self.due_restarts).iter().try_for_each(|name| self.restart(name))
+    }
+
     /// Once the run is to end, nothing is started again, least of all an operator that has failed.
     fn restart(&mut self, name: &str) -> Result<(), Error> {
         let (plan, requests) = (Arc::clone(&self.shared.plan), Arc::clone(&self.shared.requests));
@@ -310,6 +340,8 @@ impl Supervisor {
 
     /// The streams must have drained. It goes on after an error, and returns the first.
     fn tear_down(&mut self) -> Result<(), Error> {
+        // After a failed start-up there are no tasks to do this.
+        self.shared.requests.endpoints().for_each(|gate| gate.close());
         let mut result = self.crew.each(|worker| worker.finish_tasks().and(worker.drop_tasks()));
         for &operator in Arc::clone(&self.shared.plan).wiring.start_order.iter().rev() {
             if self.started[operator] {

@@ -323,7 +323,7 @@ impl Task {
         Ok(())
     }
 
-    /// What the task waits for from other tasks.
+    /// What the task waits for, unless it has finished or has a trigger that fires by itself.
     pub(super) fn describe_wait(&self, plan: &Blueprint) -> Option<String> {
         let what = match self.blocked(plan.operators[self.head].capture_eligible) {
             _ if self.finished => return None,
@@ -338,7 +338,11 @@ impl Task {
             None => {
                 let awaited = self.schedule.trigger.awaited(&self.ports.inputs);
                 let ports: Vec<_> = awaited.map(|input| input.name).collect();
-                (!ports.is_empty()).then(|| format!("a sample on `{}`", ports.join("`, `")))?
+                if ports.is_empty() {
+                    self.schedule.trigger.gate().map(|_| "something outside the graph".into())?
+                } else {
+                    format!("a sample on `{}`", ports.join("`, `"))
+                }
             }
         };
         Some(format!("{} waits for {what}", title(plan, self.head)))

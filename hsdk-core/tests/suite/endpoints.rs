@@ -246,3 +246,48 @@ fn a_stop_counts_and_drops_what_an_inlet_has_accepted() {
     assert_eq!(inlet.discarded + sink.discarded + sink.activations, 100);
     assert_eq!(Arc::strong_count(&alive), 1);
 }
+
+#[test]
+fn a_stop_does_not_fail_an_activation_that_sends_to_an_inlet_with_room() {
+    let (inlet, sender) = Inlet::<u64>::new(1);
+    let report = run(graph! {
+        let inlet = inlet;
+        let feedback = repeat(1, move |cx| {
+            cx.request_stop();
+            Ok(sender.send(1)?)
+        });
+    });
+    assert_eq!((report.outcome, counts(&report, "inlet").discarded), (Outcome::Stopped, 1));
+}
+
+#[test]
+fn a_failed_start_up_releases_a_sender_for_which_a_stop_hook_waits() {
+    /// Its thread sends for as long as it can.
+    #[operator(trigger = on_clock(HOUR))]
+    struct Driver(Option<Sender<u64>>, Option<thread::JoinHandle<()>>);
+
+    impl Compute for Driver {
+        fn start(&mut self, _: &mut Lifecycle<'_>) -> Result<()> {
+            let sender = self.0.take().ok_or("it has no sender")?;
+            self.1 = Some(thread::spawn(move || while sender.send(1).is_ok() {}));
+            Ok(())
+        }
+
+        fn compute(&mut self, _: DriverPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+            Err("it is never run".into())
+        }
+
+        fn stop(&mut self, _: &mut Lifecycle<'_>) -> Result<()> {
+            self.1.take().ok_or("it has no thread")?.join().or(Err("its thread panicked".into()))
+        }
+    }
+
+    let (inlet, sender) = Inlet::<u64>::new(1);
+    let graph = graph! {
+        let inlet = inlet;
+        let sound = Driver(Some(sender), None);
+        let broken = Driver(None, None);
+        broken depends_on sound;
+    };
+    assert_fails(try_run(graph, options()), 310, &["`broken` failed in `start`"]);
+}

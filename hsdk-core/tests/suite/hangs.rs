@@ -158,5 +158,7 @@ fn a_timed_wait_says_what_each_operator_waits_for() {
     });
     expect(&has_run);
     let message = session.wait_timeout(Duration::ZERO).unwrap_err().to_string();
-    assert!(message.ends_with("stopped; `starved` waits for a sample on `input`"), "{message}");
+    let waits =
+        "`silent` waits for something outside the graph; `starved` waits for a sample on `input`";
+    assert!(message.ends_with(&format!("has been stopped; {waits}")), "{message}");
 }

@@ -144,14 +144,18 @@ fn another_thread_restarts_a_regions_producer_again_and_again() {
         auto_partition_remaining;
         restartable source;
     });
-    for (frame, doubled) in frames(20).into_iter().zip(frames_after(20, |x| 2 * x)) {
+    for (done, frame) in (0..).zip(frames(20)) {
+        // Or the request would join the one before.
+        while counts(&session.control().report(), "source").restarts < done {
+            assert!(!session.is_finished());
+            thread::yield_now();
+        }
         session.control().request_restart("source").unwrap();
         input.send(frame).unwrap();
-        assert_eq!(expect(&received), doubled);
     }
     drop(input);
     let report = session.wait().unwrap();
-    assert_eq!(received.iter().count(), 0);
+    assert_eq!(Vec::from_iter(received), frames_after(20, |x| 2 * x));
     assert_eq!((counts(&report, "source").restarts, report.regions[0].captures), (20, 1));
 }
 

@@ -119,7 +119,7 @@ fn posts_and_restarts_wait_for_a_step() {
         restartable posted;
     });
     notifier.post().unwrap();
-    stepper.control().request_restart("posted").unwrap();
+    (0..1000).for_each(|_| stepper.control().request_restart("posted").unwrap());
     assert_eq!(stepper.results().values::<u64>("posted"), [0; 0]);
     stepper.advance(Duration::ZERO).unwrap();
     let results = stepper.results();
