@@ -153,7 +153,7 @@ fn a_timed_wait_says_what_each_operator_waits_for() {
     let session = start(graph! {
         let silent = Posted(Notifier::new(1));
         let starved = sink::<u64>(|_, _| Ok(()));
-        let heartbeat = repeat(u64::MAX, move |cx| Ok((cx.index() == 0).then(|| ran.send(())).unwrap_or(Ok(()))?));
+        let heartbeat = repeat(u64::MAX, move |cx| if cx.index() == 0 { Ok(ran.send(())?) } else { Ok(()) });
         silent -> starved;
     });
     expect(&has_run);
