@@ -1,32 +1,43 @@
-//! A last test of each row and column on its own.
+//! A test of each row and column on its own, of which `measure` in `kernels.cu` is the other twin.
 //!
 //! The residuals are relative to the norms of all sides and of all costs. So one large side hides
 //! rows that contradict each other, and one large cost hides a direction without a bound.
+
+use bytemuck::{Pod, Zeroable};
 
 use crate::kernels::Field::{Cost, Lower, Product, Scale, Upper};
 use crate::kernels::Fields;
 use crate::scaling::Units;
 
-/// Whether each row's activity is within its sides, and each reduced cost has a sign that its
-/// column's bounds allow. Each error is in the user's units, and relative to its own side or cost.
-pub(crate) fn holds_for_each(
-    [column, row]: &[Fields<Vec<f64>>; 2],
-    units: Units,
-    tolerance: f64,
-) -> bool {
-    // The tolerance itself would make some solves several times as long.
-    let allowed = tolerance.sqrt();
-    let is_small = |error: f64, size: f64, unit: f64| {
-        error.abs() * unit <= allowed * (1.0 + size.abs() * unit)
-    };
-    let rows_hold = row[Product].iter().enumerate().all(|(i, &activity)| {
-        let nearest = activity.max(row[Lower][i]).min(row[Upper][i]);
-        is_small(activity - nearest, nearest, row[Scale][i] / units.bound_factor)
-    });
-    rows_hold
-        && column[Cost].iter().enumerate().all(|(j, &cost)| {
-            let reduced = cost - column[Product][j];
-            column[if reduced > 0.0 { Lower } else { Upper }][j].is_finite()
-                || is_small(reduced, cost, column[Scale][j] / units.cost_factor)
-        })
+/// How large an error may be, in the user's units and relative to its own side or cost.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Leeway {
+    allowed: f64,
+    bound_factor: f64,
+    cost_factor: f64,
+}
+
+impl Leeway {
+    pub(crate) fn new(tolerance: f64, Units { bound_factor, cost_factor, .. }: Units) -> Self {
+        // The tolerance itself would make many solves several times as long.
+        Self { allowed: tolerance.sqrt(), bound_factor, cost_factor }
+    }
+
+    fn admits(self, error: f64, size: f64, unit: f64) -> bool {
+        error.abs() * unit <= self.allowed * (1.0 + size.abs() * unit)
+    }
+
+    /// Whether a row's activity is within its sides.
+    pub(crate) fn admits_row(self, row: &Fields<&[f64]>, i: usize) -> bool {
+        let nearest = row[Product][i].max(row[Lower][i]).min(row[Upper][i]);
+        self.admits(row[Product][i] - nearest, nearest, row[Scale][i] / self.bound_factor)
+    }
+
+    /// Whether a reduced cost has a sign that its column's bounds allow.
+    pub(crate) fn admits_column(self, column: &Fields<&[f64]>, j: usize) -> bool {
+        let reduced = column[Cost][j] - column[Product][j];
+        column[if reduced > 0.0 { Lower } else { Upper }][j].is_finite()
+            || self.admits(reduced, column[Cost][j], column[Scale][j] / self.cost_factor)
+    }
 }

@@ -4,7 +4,7 @@
 enum Field { Iterate, Anchor, Candidate, Reflected, Aside, Product, Cost, Lower, Upper, Scale };
 
 enum Sum { PrimalMove, DualMove, Cross, PrimalResidual, DualResidual, PrimalObjective, DualObjective,
-           PrimalDrift, DualDrift, SUMS };
+           PrimalDrift, DualDrift, Misfits, SUMS };
 
 struct Step {
     double primal, dual, iterations_since_restart;
@@ -141,28 +141,42 @@ __device__ double squared(double value) { return value * value; }
 
 __device__ double or_zero(double bound) { return isinf(bound) ? 0 : bound; }
 
+// See `feasibility.rs`.
+struct Leeway {
+    double allowed, bound_factor, cost_factor;
+
+    __device__ bool admits(double error, double size, double unit) const {
+        return fabs(error) * unit <= allowed * (1 + fabs(size) * unit);
+    }
+};
+
 // Each warp writes its part of each sum.
 extern "C" __global__ void measure(const double* column_fields, unsigned column_count,
-                                   const double* row_fields, unsigned row_count, double* parts) {
+                                   const double* row_fields, unsigned row_count, const Leeway* leeway,
+                                   double* parts) {
     const Side<const double> column = {column_fields, column_count}, row = {row_fields, row_count};
     const unsigned stride = gridDim.x * blockDim.x;
     double sums[SUMS] = {};
     for (unsigned j = thread_index(); j < column_count; j += stride) {
         const double x = column(Candidate, j), cost = column(Cost, j), multiplier = column(Aside, j);
+        const double reduced = cost - column(Product, j);
         sums[PrimalMove] += squared(column(Reflected, j) - x);
-        sums[DualResidual] += squared(column(Scale, j) * (cost - column(Product, j) - multiplier));
+        sums[DualResidual] += squared(column(Scale, j) * (reduced - multiplier));
         sums[PrimalObjective] += cost * x;
         sums[DualObjective] += multiplier * x;
         sums[PrimalDrift] += squared(x - column(Anchor, j));
+        sums[Misfits] += isinf(column(reduced > 0 ? Lower : Upper, j)) &&
+                         !leeway->admits(reduced, cost, column(Scale, j) / leeway->cost_factor);
     }
     for (unsigned i = thread_index(); i < row_count; i += stride) {
         const double y = row(Candidate, i), move = row(Reflected, i) - y, activity = row(Product, i);
-        const double lower = row(Lower, i), upper = row(Upper, i);
+        const double lower = row(Lower, i), upper = row(Upper, i), nearest = clamp(activity, lower, upper);
         sums[DualMove] += squared(move);
         sums[Cross] += move * (row(Aside, i) - activity);
-        sums[PrimalResidual] += squared(row(Scale, i) * (activity - clamp(activity, lower, upper)));
+        sums[PrimalResidual] += squared(row(Scale, i) * (activity - nearest));
         sums[DualObjective] += y * or_zero(y > 0 ? lower : upper);
         sums[DualDrift] += squared(y - row(Anchor, i));
+        sums[Misfits] += !leeway->admits(activity - nearest, nearest, row(Scale, i) / leeway->bound_factor);
     }
     for (int sum = 0; sum < SUMS; ++sum) {
         const double part = sum_over(32, sums[sum]);

@@ -9,6 +9,7 @@ use hsdk_core::prelude::*;
 use self::Field::{
     Anchor, Aside, Candidate, Cost, Iterate, Lower, Product, Reflected, Scale, Upper,
 };
+use crate::feasibility::Leeway;
 use crate::sparse::Csr;
 
 const SOURCE: &str = include_str!("kernels.cu");
@@ -44,7 +45,7 @@ pub(crate) struct Step {
     pub(crate) restarts: u64,
 }
 
-/// What is measured at the candidate. All but the objectives and `cross` are squared norms.
+/// What is measured at the candidate. All but the objectives, `cross` and `misfits` are squared norms.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Sums {
@@ -59,6 +60,8 @@ pub(crate) struct Sums {
     /// From the anchor.
     pub(crate) primal_drift: f64,
     pub(crate) dual_drift: f64,
+    /// How many rows and columns the [`Leeway`] does not admit.
+    pub(crate) misfits: f64,
 }
 
 pub(crate) const SUMS: usize = size_of::<Sums>() / size_of::<f64>();
@@ -166,11 +169,11 @@ pub(crate) fn restart() -> Restart {
     })
 }
 
-pub(crate) type Measure = Kernel<(*const f64, u32, *const f64, u32, *mut f64)>;
+pub(crate) type Measure = Kernel<(*const f64, u32, *const f64, u32, *const Leeway, *mut f64)>;
 
 /// The twin writes each whole sum as the first warp's part, and leaves the others at zero.
 pub(crate) fn measure() -> Measure {
-    Measure::cuda_c("measure", SOURCE).host_twin(|_, (columns, _, rows, _, parts)| {
+    Measure::cuda_c("measure", SOURCE).host_twin(|_, (columns, _, rows, _, leeway, parts)| {
         let (column, row, mut sums) = (Fields(columns), Fields(rows), Sums::default());
         for (j, &value) in column[Candidate].iter().enumerate() {
             let (cost, multiplier) = (column[Cost][j], column[Aside][j]);
@@ -180,6 +183,7 @@ pub(crate) fn measure() -> Measure {
             sums.primal_objective += cost * value;
             sums.dual_objective += multiplier * value;
             sums.primal_drift += (value - column[Anchor][j]).powi(2);
+            sums.misfits += f64::from(!leeway[0].admits_column(&column, j));
         }
         for (i, &value) in row[Candidate].iter().enumerate() {
             let (moved, activity) = (row[Reflected][i] - value, row[Product][i]);
@@ -190,6 +194,7 @@ pub(crate) fn measure() -> Measure {
             sums.primal_residual += (row[Scale][i] * excess).powi(2);
             sums.dual_objective += value * if bound.is_finite() { bound } else { 0.0 };
             sums.dual_drift += (value - row[Anchor][i]).powi(2);
+            sums.misfits += f64::from(!leeway[0].admits_row(&row, i));
         }
         parts[..SUMS].copy_from_slice(bytemuck::cast_slice(&[sums]));
     })

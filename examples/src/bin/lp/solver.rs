@@ -8,7 +8,6 @@ use hsdk_core::Report;
 use hsdk_core::prelude::*;
 use hsdk_examples::RunFlags;
 
-use crate::feasibility;
 use crate::kernels::{Fields, Step, Sums};
 use crate::scaling::{Scaled, Units};
 use crate::steering::{Quality, Steering};
@@ -74,19 +73,17 @@ impl Compute for Judge {
 
         let Settings { tolerance, time_limit, iteration_limit, .. } = self.settings;
         let is_close = progress.quality.errors().iter().all(|&error| error < tolerance);
-        let limit = match () {
+        let status = match () {
+            () if is_close && sums[1].misfits == 0.0 => Some(Status::Optimal),
             () if progress.iterations >= iteration_limit => Some(Status::IterationLimit),
             () if progress.elapsed >= time_limit => Some(Status::TimeLimit),
             () => None,
         };
-        if is_close || limit.is_some() {
-            let state = [cx.download(&self.state[0])?, cx.download(&self.state[1])?].map(Fields);
-            let is_optimal = is_close && feasibility::holds_for_each(&state, self.units, tolerance);
-            if let Some(status) = is_optimal.then_some(Status::Optimal).or(limit) {
-                let [columns, rows] = state;
-                cx.request_completion();
-                return Ok(self.solution.send(Solution { status, progress, columns, rows })?);
-            }
+        if let Some(status) = status {
+            let [columns, rows] =
+                [cx.download(&self.state[0])?, cx.download(&self.state[1])?].map(Fields);
+            cx.request_completion();
+            return Ok(self.solution.send(Solution { status, progress, columns, rows })?);
         }
         self.steering.after_window(sums, &progress.quality);
         self.step.set(self.steering.step());
@@ -102,7 +99,8 @@ pub(crate) fn solve(
 ) -> anyhow::Result<(Solution, Report)> {
     let steering = Steering::new(problem.step_size(), settings.window);
     let (step, (solution, solved)) = (DeviceParam::new(steering.step()), mpsc::channel());
-    let window = Window::new(problem, step.clone()).map_err(|failure| anyhow!(failure))?;
+    let window = Window::new(problem, settings.tolerance, step.clone())
+        .map_err(|failure| anyhow!(failure))?;
     let (units, state) = (problem.units, window.state());
     let graph = graph! {
         let window = window;

@@ -2,6 +2,7 @@
 
 use hsdk_core::prelude::*;
 
+use crate::feasibility::Leeway;
 use crate::kernels::{self, FIELDS, Field, Fields, SUMS, SparseKernel, Step};
 use crate::scaling::{Scaled, Side};
 use crate::sparse::Shares;
@@ -54,6 +55,7 @@ pub(crate) struct Window {
     columns: Half,
     rows: Half,
     step: DeviceParam<Step>,
+    leeway: DeviceParam<Leeway>,
     /// Each measuring warp's part of each sum.
     parts: Buffer<f64>,
     restart: kernels::Restart,
@@ -63,7 +65,8 @@ pub(crate) struct Window {
 
 impl Window {
     pub(crate) fn new(
-        Scaled { columns, rows, .. }: &Scaled,
+        Scaled { columns, rows, units }: &Scaled,
+        tolerance: f64,
         step: DeviceParam<Step>,
     ) -> Result<Self> {
         let blocks = columns.costs.len().max(rows.costs.len()).div_ceil(256).clamp(1, 512);
@@ -71,6 +74,7 @@ impl Window {
             columns: Half::new(columns, kernels::primal(&columns.matrix))?,
             rows: Half::new(rows, kernels::dual(&rows.matrix))?,
             step,
+            leeway: DeviceParam::new(Leeway::new(tolerance, *units)),
             parts: Buffer::zeros(blocks * 256 / 32 * SUMS),
             restart: kernels::restart(),
             measure: kernels::measure(),
@@ -106,7 +110,7 @@ impl Window {
 
 impl Capture for Window {
     fn record(&self, io: WindowPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
-        let Self { columns, rows, step, parts, .. } = self;
+        let Self { columns, rows, step, leeway, parts, .. } = self;
         let (is_first, is_last) = (gpu.iteration() == 0, gpu.iteration() + 1 == gpu.iterations());
         for Half { fields, len, .. } in [columns, rows].into_iter().filter(|_| is_first) {
             let config = LaunchConfig::covering(*len as usize);
@@ -125,7 +129,7 @@ impl Capture for Window {
         }
         let (warps, one_warp_each) =
             (parts.len() / SUMS, LaunchConfig::new([SUMS.try_into()?, 1, 1], [32, 1, 1]));
-        let sides = (&columns.fields, columns.len, &rows.fields, rows.len, parts);
+        let sides = (&columns.fields, columns.len, &rows.fields, rows.len, leeway, parts);
         // SAFETY: `parts` has room for each warp's sums, and the output for two rows of totals.
         unsafe {
             gpu.launch(&self.measure, LaunchConfig::covering(32 * warps), sides)?;
