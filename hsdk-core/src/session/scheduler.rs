@@ -123,6 +123,16 @@ impl Scheduler {
         Ok(Self { entries, pacing, stopwatch: stopwatch.transpose()?, polls: 0, idle_rounds: 0 })
     }
 
+    /// After a halt, what each task waits for. One that was running may have been released by it.
+    pub(super) fn describe_waits(&self, site: &Site) -> impl Iterator<Item = String> {
+        self.entries.iter().filter_map(|Entry { task, last_turn, .. }| {
+            if *last_turn == Turn::Ran && task.head == site.post.operator() {
+                return Some(format!("{} was running", title(&site.plan, task.head)));
+            }
+            task.describe_wait(&site.plan)
+        })
+    }
+
     /// Discarding a value runs its destructor. If that panics, the thread must still tear down.
     pub(super) fn round(&mut self, site: &mut Site) -> Result<Next, Error> {
         site.post.begin(Duty::Activating);

@@ -285,12 +285,16 @@ impl Supervisor {
 
     /// Adds what has gone wrong since the run was told to end.
     fn judge<T>(&self, outcome: Result<T, Error>, drained: Result<(), Error>) -> Result<T, Error> {
-        // An activation that was under way may have failed too.
-        let mut failures = self.failures();
-        let outcome = outcome.and_then(|outcome| failures.next().map_or(Ok(outcome), Err));
+        // An activation that was under way may have failed too, even before a restart did.
+        let (mut failures, watch) = (self.failures().collect::<Vec<_>>(), &self.shared.watch);
+        let earliest = failures.extract_if(.., |it| outcome.is_ok() || watch.came_first(it)).next();
+        let outcome = match earliest {
+            Some(earliest) => Err(earliest.followed_by(outcome.err())),
+            None => outcome,
+        };
         let Err(fault) = drained else { return outcome };
         // A fault shows in whichever call comes next, on any thread, which is seldom the culprit's.
-        let suspects = self.shared.watch.unfinished_work();
+        let suspects = watch.unfinished_work();
         let first = suspects.into_iter().fold(outcome.err().unwrap_or(fault), Error::noting);
         Err(first.followed_by(failures))
     }
@@ -304,10 +308,7 @@ impl Supervisor {
     fn waits(&mut self) -> Result<Vec<String>, Error> {
         let mut waits = Vec::new();
         for index in 0..self.crew.len() {
-            waits.extend(self.crew.call(index, |worker| {
-                let plan = Arc::clone(&worker.site.plan);
-                Ok(worker.tasks().filter_map(|task| task.describe_wait(&plan)).collect::<Vec<_>>())
-            })?);
+            waits.extend(self.crew.call(index, |worker| Ok(worker.describe_waits()))?);
         }
         Ok(waits)
     }

@@ -16,7 +16,7 @@ use crate::execution::Profile;
 use crate::graph::OperatorId;
 use crate::operator::declaration::Violation;
 use crate::operator::hosted::Kind;
-use crate::operator::{Activation, Backpressure, Gate, Inbox, Moment, Outbox};
+use crate::operator::{Activation, Backpressure, Gate, GateState, Inbox, Moment, Outbox};
 use crate::plan::Blueprint;
 use crate::report::Counters;
 use crate::tensor::Pool;
@@ -339,7 +339,9 @@ impl Task {
                 let awaited = self.schedule.trigger.awaited(&self.ports.inputs);
                 let ports: Vec<_> = awaited.map(|input| input.name).collect();
                 if ports.is_empty() {
-                    self.schedule.trigger.gate().map(|_| "something outside the graph".into())?
+                    let is_closed = |gate: &&dyn Gate| !matches!(gate.state(), GateState::Open(_));
+                    let gate = self.schedule.trigger.gate().filter(is_closed);
+                    gate.map(|_| "something outside the graph".into())?
                 } else {
                     format!("a sample on `{}`", ports.join("`, `"))
                 }

@@ -97,6 +97,10 @@ impl Watch {
         self.first_failure.get().map(Error::copy)
     }
 
+    pub(super) fn came_first(&self, error: &Error) -> bool {
+        self.first_failure.get().is_some_and(|it| it.diagnostics().eq(error.diagnostics().take(1)))
+    }
+
     pub(super) fn note_work(&self, task: OperatorId, timeline: usize) {
         let submission = &self.submissions[task];
         submission.timeline.store(timeline, Relaxed);

@@ -265,8 +265,8 @@ impl Worker {
         self.running = !self.site.clock().is_manual();
     }
 
-    pub(super) fn tasks(&mut self) -> impl Iterator<Item = &mut Task> {
-        self.scheduler.iter_mut().flat_map(|it| &mut it.entries).map(|entry| &mut entry.task)
+    pub(super) fn describe_waits(&self) -> Vec<String> {
+        self.scheduler.iter().flat_map(|it| it.describe_waits(&self.site)).collect()
     }
 
     /// Evaluates an operator's expressions again, after a restart's `start`.

@@ -155,10 +155,29 @@ fn a_timed_wait_says_what_each_operator_waits_for() {
         let starved = sink::<u64>(|_, _| Ok(()));
         let heartbeat = repeat(u64::MAX, move |cx| if cx.index() == 0 { Ok(ran.send(())?) } else { Ok(()) });
         silent -> starved;
+        partition idle { silent, starved }
+        partition busy { heartbeat }
     });
     expect(&has_run);
     let message = session.wait_timeout(Duration::ZERO).unwrap_err().to_string();
-    let waits =
-        "`silent` waits for something outside the graph; `starved` waits for a sample on `input`";
+    let waits = "`silent` waits for something outside the graph; \
+        `starved` waits for a sample on `input`; `heartbeat` was running";
     assert!(message.ends_with(&format!("has been stopped; {waits}")), "{message}");
+}
+
+#[test]
+fn a_timed_wait_names_an_operator_that_its_stop_releases_and_not_the_full_inlet() {
+    let ((filled, is_full), (inlet, sender)) = (mpsc::channel(), Inlet::<u64>::new(1));
+    let session = start(graph! {
+        let inlet = inlet;
+        let feedback = repeat(2, move |_| {
+            while sender.send(0).is_ok() {
+                filled.send(())?;
+            }
+            Ok(())
+        });
+    });
+    expect(&is_full);
+    let message = session.wait_timeout(Duration::ZERO).unwrap_err().to_string();
+    assert!(message.ends_with("has been stopped; `feedback` was running"), "{message}");
 }

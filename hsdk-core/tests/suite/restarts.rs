@@ -124,6 +124,51 @@ fn a_restart_that_fails_ends_the_run_and_stops_nothing_twice() {
     assert_eq!(names(&calls.take(), "stop"), "acb");
 }
 
+/// Restarts itself, and then waits in `start` until the run ends.
+#[operator(trigger = on_spin)]
+struct Reconnecting {
+    waiting: mpsc::Sender<()>,
+    has_run: bool,
+    answers: hsdk_core::Receiver<u64>,
+}
+
+impl Compute for Reconnecting {
+    fn start(&mut self, _: &mut Lifecycle<'_>) -> Result<()> {
+        if self.has_run {
+            self.waiting.send(())?;
+            self.answers.receive().ok_or("no answer")?;
+        }
+        Ok(())
+    }
+
+    fn compute(&mut self, _: ReconnectingPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        self.has_run = true;
+        cx.request_restart("link")
+    }
+}
+
+#[test]
+fn a_failure_is_told_before_that_of_the_restart_which_it_cuts_short() {
+    let ((waiting, is_waiting), (outlet, answers)) = (mpsc::channel(), Outlet::new());
+    let graph = graph! {
+        let silent = Posted(Notifier::new(1));
+        let outlet = outlet;
+        let link = Reconnecting { waiting, has_run: false, answers };
+        let culprit = repeat(u64::MAX, move |_| match is_waiting.try_recv() {
+            Ok(()) => Err("unplugged".into()),
+            Err(_) => Ok(()),
+        });
+        silent -> outlet;
+        restartable link;
+        auto_partition_remaining;
+    };
+    let error = try_run(graph, options()).unwrap_err();
+    assert_eq!(
+        error.diagnostics().map(|(_, message)| message).collect::<Vec<_>>(),
+        ["operator `culprit` failed: unplugged", "operator `link` failed in `start`: no answer"]
+    );
+}
+
 #[test]
 fn only_a_restartable_operator_restarts() {
     let (graph, ..) = restarting(Some("b"), 1);
