@@ -50,47 +50,66 @@
 extern crate self as hsdk_core;
 
 // The layers, from the bottom up. None imports a later one.
-mod capability;
-mod clock;
-mod error;
-mod execution;
-mod limits;
-mod opaque;
-mod report;
+mod base;
+
 mod sync;
-mod table;
+
+mod report;
+
+mod order;
+
 mod tensor;
 
+mod command;
+
 mod backend;
+
+mod submit;
+
 mod gpu;
+
+mod edge;
 
 mod operator;
 
-pub mod interop;
+mod builtin;
 
 mod graph;
 
 mod plan;
 
+mod observe;
+
+mod region;
+
+mod schedule;
+
 mod session;
+
+pub mod interop;
 
 pub mod testing;
 
-pub use capability::Capability;
-pub use error::{Code, Error, Failure, Result};
-pub use execution::{Backend, Dispatch, Profile, Streams, Wait};
+pub use base::{
+    Backend, Capability, Code, Dispatch, Error, Failure, Profile, Result, Streams, Wait,
+};
+pub use builtin::{
+    Download, Duplicate, Inlet, Outlet, Receiver, Reshape, SendError, Sender, TensorInlet, Upload,
+};
+pub use command::{LaunchConfig, RawStream};
+pub use edge::{Backpressure, Metadata, Notifier, NotifierFull};
 pub use gpu::{
-    Arguments, DeviceFlag, Doorbell, Gpu, Kernel, LaunchConfig, MapInputs, MapOutputs, Parameter,
-    RawStream, Readable, Signature, Val, Writable,
+    Arguments, DeviceFlag, DeviceState, Doorbell, Flat, Gpu, Kernel, MapInputs, MapOutputs,
+    Readable, Signature, Writable,
 };
 pub use graph::{Compose, Graph, Stage};
 pub use half::{bf16, f16};
+pub use hsdk_kernel::{Element, Float, Integer, Parameter, Real, Val};
 pub use hsdk_macros::{graph, operator};
 pub use num_complex::Complex;
 pub use operator::{
-    Activation, Backpressure, Capture, Compute, Download, Duplicate, Emit, Inlet, Input, Lifecycle,
-    Live, Loan, Metadata, Notifier, NotifierFull, Operator, Outlet, Output, ReadView, Receiver,
-    Reshape, Sample, SendError, Sender, TensorInlet, Upload, WriteView,
+    Activation, Capture, Compute, Emit, Input, Lifecycle, Live, Loan, Operator, Output, ReadView,
+    Sample, WriteView,
 };
 pub use plan::{Binding, Options, PartitionInfo, Plan};
 pub use report::{
@@ -98,9 +117,9 @@ pub use report::{
 };
 pub use session::{Control, Session};
 pub use tensor::{
-    Buffer, Contiguous, Device, DeviceParam, Dyn, Dyn1, Dyn2, Dyn3, Dyn4, Dyn5, Dyn6, Element,
-    Extent, Fixed, Float, GpuVisible, HostVisible, Integer, Layout, Managed, Memory, Pageable,
-    Pinned, Real, Shape, Shape1, Shape2, Shape3, Shape4, Shape5, Shape6, Strided, Tensor,
+    Buffer, Contiguous, Device, DeviceParam, Dyn, Dyn1, Dyn2, Dyn3, Dyn4, Dyn5, Dyn6, Extent,
+    Fixed, GpuVisible, HostVisible, Layout, Managed, Memory, Pageable, Pinned, Shape, Shape1,
+    Shape2, Shape3, Shape4, Shape5, Shape6, Strided, Tensor,
 };
 
 /// Every name that declaring operators, wiring them and running the graph needs.
@@ -108,11 +127,11 @@ pub mod prelude {
     pub use crate::{
         Activation, Backend, Binding, Buffer, Capture, Complex, Compose, Compute, Contiguous,
         Device, DeviceFlag, DeviceParam, Dispatch, Doorbell, Download, Duplicate, Dyn, Dyn1, Dyn2,
-        Dyn3, Dyn4, Dyn5, Dyn6, Element, Error, Extent, Failure, Fixed, Float, Gpu, Graph, Inlet,
-        Integer, Kernel, LaunchConfig, Layout, Lifecycle, Live, Loan, Managed, Memory, Metadata,
-        Notifier, Options, Outlet, Pageable, Pinned, Profile, ReadView, Real, Reshape, Result,
-        Sample, Shape, Shape1, Shape2, Shape3, Shape4, Shape5, Shape6, Stage, Streams, Strided,
-        Tensor, TensorInlet, Upload, Val, Wait, WriteView, bf16, f16,
+        Dyn3, Dyn4, Dyn5, Dyn6, Element, Error, Extent, Failure, Fixed, Flat, Float, Gpu, Graph,
+        Inlet, Integer, Kernel, LaunchConfig, Layout, Lifecycle, Live, Loan, Managed, Memory,
+        Metadata, Notifier, Options, Outlet, Pageable, Pinned, Profile, ReadView, Real, Reshape,
+        Result, Sample, Shape, Shape1, Shape2, Shape3, Shape4, Shape5, Shape6, Stage, Streams,
+        Strided, Tensor, TensorInlet, Upload, Val, Wait, WriteView, bf16, f16,
     };
     pub use hsdk_macros::{graph, operator};
 }
@@ -122,17 +141,21 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __simulator {
     pub use crate::backend::simulated::{Call, Census, Simulator};
+    pub use crate::base::locks_taken;
 }
 
 /// What generated code needs. It is no part of the API, and changes without notice.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::edge::port::*;
+    pub use crate::edge::{Inbox, Outbox};
     pub use crate::graph::builder::*;
     pub use crate::graph::facts::*;
+    pub use crate::graph::kind::*;
     pub use crate::graph::link::*;
     pub use crate::graph::ports::*;
+    pub use crate::operator::Views;
     pub use crate::operator::declaration::*;
     pub use crate::operator::hosted::{BindQueues, BindViews, Hosted};
-    pub use crate::operator::{Inbox, Outbox, Views};
     pub use crate::tensor::Extents;
 }

@@ -2,14 +2,10 @@
 
 use std::ptr;
 
-use cudarc::driver::sys::{
-    self, CUgraph, CUgraphNode, CUgraphNodeParams, CUgraphNodeType, CUmemAllocationType,
-    CUmemLocationType,
-};
-
 use crate::capture::node_parameters;
 use crate::driver::call;
 use crate::graph::GraphId;
+use crate::sys::{self, CUgraph, CUgraphNode, CUgraphNodeParams, CUgraphNodeType};
 use crate::{
     Address, Condition, Conditional, Context, Error, Graph, NoCapture, Result, Span, Work,
 };
@@ -90,6 +86,9 @@ impl GraphBuilder {
 
     /// Adds a node that does `work` once all of `after` are done.
     pub fn add(&mut self, after: &[Node], work: Work<'_>) -> Result<Node> {
+        if !self.bodies.is_empty() && work.transfers_managed_memory()? {
+            return Err(Error::BadGraph("a conditional body cannot copy or fill managed memory"));
+        }
         let (node, kept) =
             work.describe(&self.graph.context, Some(self.graph.id), |parameters| {
                 // SAFETY: `describe` lends valid parameters, and the graph keeps what they name.
@@ -107,18 +106,15 @@ impl GraphBuilder {
             return Err(Error::BadGraph("an allocation is empty, or larger than any memory"));
         }
         let _no_capture = NoCapture::hold();
-        let mut parameters = node_parameters(CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_ALLOC);
-        let node = &mut parameters.__bindgen_anon_1;
+        let mut parameters = node_parameters(sys::CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+        let node = &mut parameters.of_kind;
         node.alloc.bytesize = bytes;
-        node.alloc.poolProps.allocType = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-        let on_device = CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32;
-        let location = [on_device, self.graph.context.device().handle];
-        // SAFETY: a location is these two ints, however the bindings spell them. The parameters point
-        // to nothing, and on success the driver has written the address.
-        let (node, address) = unsafe {
-            (&raw mut node.alloc.poolProps.location).cast::<[i32; 2]>().write(location);
-            (self.add_node(after, &mut parameters)?, parameters.__bindgen_anon_1.alloc.dptr)
-        };
+        node.alloc.poolProps.allocType = sys::CU_MEM_ALLOCATION_TYPE_PINNED;
+        node.alloc.poolProps.location.type_ = sys::CU_MEM_LOCATION_TYPE_DEVICE;
+        node.alloc.poolProps.location.id = self.graph.context.device().handle;
+        // SAFETY: the parameters point to nothing, and on success the driver has written the address.
+        let (node, address) =
+            unsafe { (self.add_node(after, &mut parameters)?, parameters.of_kind.alloc.dptr) };
         #[expect(clippy::cast_possible_truncation, reason = "CUDA runs on 64-bit hosts only")]
         let address = address as Address;
         self.unfreed.push(address);
@@ -134,8 +130,8 @@ impl GraphBuilder {
         let index = index
             .ok_or(Error::BadGraph("the span is not an allocation that is yet to be freed"))?;
         let _no_capture = NoCapture::hold();
-        let mut parameters = node_parameters(CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_FREE);
-        parameters.__bindgen_anon_1.free.dptr = allocation.address as u64;
+        let mut parameters = node_parameters(sys::CU_GRAPH_NODE_TYPE_MEM_FREE);
+        parameters.of_kind.free = allocation.address as u64;
         // SAFETY: the address is that of an allocation of this graph.
         let node = unsafe { self.add_node(after, &mut parameters)? };
         self.unfreed.swap_remove(index);
@@ -145,7 +141,8 @@ impl GraphBuilder {
     /// A condition that has this value at the start of each launch. One conditional node must use it.
     pub fn condition(&mut self, initially: bool) -> Result<Condition> {
         let _current = self.graph.context.enter()?;
-        let ((_, graph), context, mut handle) = (self.innermost(), self.graph.context.handle(), 0);
+        let ((_, graph), context, mut handle) =
+            (self.innermost(), self.graph.context.primary_handle(), 0);
         let (value, flags) = (initially.into(), sys::CU_GRAPH_COND_ASSIGN_DEFAULT);
         // SAFETY: the graph and the context are alive, and `handle` is writable.
         unsafe {
@@ -158,7 +155,7 @@ impl GraphBuilder {
     /// Adds a conditional node. The nodes that `fill` adds are its body, and stay if `fill` fails.
     ///
     /// A body may hold kernels, fills, copies, graphs of those, and conditional nodes. Its nodes
-    /// depend only on each other.
+    /// depend only on each other. Only its kernels may touch managed memory.
     pub fn conditional(
         &mut self,
         after: &[Node],
@@ -169,11 +166,11 @@ impl GraphBuilder {
         if !self.unused_conditions.contains(&condition) {
             return Err(Error::BadGraph("the condition is in use, or belongs to another graph"));
         }
-        let mut parameters = kind.parameters(condition, &self.graph.context);
+        let mut parameters = kind.parameters(condition, self.graph.context.primary_handle());
         // SAFETY: the condition is this graph's. On success `phGraph_out` points at the one body.
         let (node, body) = unsafe {
             let node = self.add_node(after, &mut parameters)?;
-            (node, *parameters.__bindgen_anon_1.conditional.phGraph_out)
+            (node, *parameters.of_kind.conditional.phGraph_out)
         };
         self.unused_conditions.retain(|&unused| unused != condition);
         self.bodies.push((GraphId::unique(), body));

@@ -1,23 +1,20 @@
 //! Captures a stream's work as a CUDA Graph.
 
 use std::cell::RefCell;
+use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::rc::Rc;
 
-use cudarc::driver::sys::{
-    self, CUgraph, CUgraphConditionalNodeType, CUgraphNode, CUgraphNodeParams, CUgraphNodeType,
-    CUstreamCaptureMode, CUstreamCaptureStatus, CUstreamUpdateCaptureDependencies_flags,
-};
-
 use crate::capture_gate::CaptureTurn;
 use crate::driver::call;
 use crate::graph::Kept;
+use crate::sys::{self, CUcontext, CUgraph, CUgraphNode, CUgraphNodeParams, CUgraphNodeType};
 use crate::{Context, Error, Graph, Result, Stream};
 
-const MODE: CUstreamCaptureMode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-const ACTIVE: u32 = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE as u32;
+const MODE: u32 = sys::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+const ACTIVE: u32 = sys::CU_STREAM_CAPTURE_STATUS_ACTIVE;
 
 /// A capture under way: work put on [`stream`](Self::stream) is recorded and not run.
 ///
@@ -69,17 +66,17 @@ pub enum Conditional {
 
 impl Conditional {
     /// Describes a node with one body.
-    pub(crate) fn parameters(self, condition: Condition, context: &Context) -> CUgraphNodeParams {
-        let mut parameters = node_parameters(CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL);
-        parameters.__bindgen_anon_1.conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS {
+    pub(crate) fn parameters(self, condition: Condition, context: CUcontext) -> CUgraphNodeParams {
+        let mut parameters = node_parameters(sys::CU_GRAPH_NODE_TYPE_CONDITIONAL);
+        parameters.of_kind.conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS {
             handle: condition.0,
             type_: match self {
-                Self::If => CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_IF,
-                Self::While => CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE,
+                Self::If => sys::CU_GRAPH_COND_TYPE_IF,
+                Self::While => sys::CU_GRAPH_COND_TYPE_WHILE,
             },
             size: 1,
             phGraph_out: ptr::null_mut(),
-            ctx: context.handle(),
+            ctx: context,
         };
         parameters
     }
@@ -100,7 +97,7 @@ impl Condition {
 struct Frontier {
     graph: CUgraph,
     nodes: *const CUgraphNode,
-    edges: *const sys::CUgraphEdgeData,
+    edges: *const c_void,
     count: usize,
 }
 
@@ -132,16 +129,16 @@ impl Capture {
 
     /// Whether the capture can still succeed. A forbidden call, such as a wait, invalidates it.
     pub fn is_intact(&self) -> Result<bool> {
-        let mut status = 0_u32; // Read as a number: a newer driver may know more states.
-        // SAFETY: the stream is alive, and `status` is writable and has the enum's size.
-        unsafe { call!(cuStreamIsCapturing(self.stream.handle, (&raw mut status).cast()))? };
+        let mut status = 0;
+        // SAFETY: the stream is alive, and `status` is writable.
+        unsafe { call!(cuStreamIsCapturing(self.stream.handle, &raw mut status))? };
         Ok(status == ACTIVE)
     }
 
     /// Records a copy of a graph, behind the work so far.
     pub fn append(&self, child: &Graph) -> Result<()> {
-        let mut parameters = node_parameters(CUgraphNodeType::CU_GRAPH_NODE_TYPE_GRAPH);
-        parameters.__bindgen_anon_1.graph.graph = child.handle;
+        let mut parameters = node_parameters(sys::CU_GRAPH_NODE_TYPE_GRAPH);
+        parameters.of_kind.graph = child.handle;
         self.ledger.borrow_mut().kept.extend_from_slice(&child.kept);
         // SAFETY: the child is alive, and the zeros ask for a copy of it.
         unsafe { self.add_node(&mut parameters) }
@@ -149,13 +146,12 @@ impl Capture {
 
     /// A condition that has this value at the start of each launch. One conditional node must use it.
     pub fn condition(&self, initially: bool) -> Result<Condition> {
-        let (graph, context, mut handle) =
-            (self.frontier()?.graph, self.stream.context.handle(), 0);
+        let (graph, mut handle) = (self.frontier()?.graph, 0);
         let (value, flags) = (initially.into(), sys::CU_GRAPH_COND_ASSIGN_DEFAULT);
         // SAFETY: the graph and the context are alive, and `handle` is writable.
-        unsafe {
-            call!(cuGraphConditionalHandleCreate(&raw mut handle, graph, context, value, flags))?;
-        }
+        self.stream.context.with_handle(|context| unsafe {
+            call!(cuGraphConditionalHandleCreate(&raw mut handle, graph, context, value, flags))
+        })?;
         self.ledger.borrow_mut().unused_conditions.push(Condition(handle));
         Ok(Condition(handle))
     }
@@ -163,6 +159,7 @@ impl Capture {
     /// Records a conditional node, behind the work so far, and lets `fill` capture its body.
     ///
     /// A body may hold kernels, fills, copies and graphs of those, all in this capture's context.
+    /// Only its kernels may touch managed memory.
     pub fn conditional<T>(
         &self,
         kind: Conditional,
@@ -171,12 +168,15 @@ impl Capture {
     ) -> Result<T> {
         self.ledger.borrow_mut().use_up(condition)?;
         let stream = Stream::new(&self.stream.context)?;
-        let mut parameters = kind.parameters(condition, &self.stream.context);
-        // SAFETY: the condition is this graph's. On success `phGraph_out` points at the one body.
-        // That lives as long as the graph of `self`, and its capture ends before this returns.
+        let parameters = self.stream.context.with_handle(|context| {
+            let mut parameters = kind.parameters(condition, context);
+            // SAFETY: the condition is this graph's, and the context is alive.
+            unsafe { self.add_node(&mut parameters) }.map(|()| parameters)
+        })?;
+        // SAFETY: `phGraph_out` now points at the one body. That lives as long as the graph of `self`,
+        // and its capture ends before this returns.
         unsafe {
-            self.add_node(&mut parameters)?;
-            let (body, none) = (*parameters.__bindgen_anon_1.conditional.phGraph_out, ptr::null());
+            let (body, none) = (*parameters.of_kind.conditional.phGraph_out, ptr::null());
             call!(cuStreamBeginCaptureToGraph(stream.handle, body, none, ptr::null(), 0, MODE))?;
         }
         let ledger = Rc::clone(&self.ledger);
@@ -201,12 +201,12 @@ impl Capture {
 
     fn frontier(&self) -> Result<Frontier> {
         let (mut graph, mut nodes, mut edges) = (ptr::null_mut(), ptr::null(), ptr::null());
-        let (mut status, mut count) = (0_u32, 0);
+        let (mut status, mut count) = (0, 0);
         // SAFETY: the stream is alive, and the out pointers are writable or may be null.
         unsafe {
             call!(cuStreamGetCaptureInfo_v3(
                 self.stream.handle,
-                (&raw mut status).cast(),
+                &raw mut status,
                 ptr::null_mut(),
                 &raw mut graph,
                 &raw mut nodes,
@@ -227,18 +227,12 @@ impl Capture {
         let _current = self.stream.context.enter()?;
         let (Frontier { graph, nodes, edges, count }, mut node) =
             (self.frontier()?, ptr::null_mut());
-        let replace = CUstreamUpdateCaptureDependencies_flags::CU_STREAM_SET_CAPTURE_DEPENDENCIES;
+        let replace = sys::CU_STREAM_SET_CAPTURE_DEPENDENCIES;
         // SAFETY: the frontier is fresh, since no other thread uses the stream.
         unsafe {
             call!(cuGraphAddNode_v2(&raw mut node, graph, nodes, edges, count, parameters))?;
             let (stream, last) = (self.stream.handle, &raw mut node);
-            call!(cuStreamUpdateCaptureDependencies_v2(
-                stream,
-                last,
-                ptr::null(),
-                1,
-                replace as u32
-            ))?;
+            call!(cuStreamUpdateCaptureDependencies_v2(stream, last, ptr::null(), 1, replace))?;
         }
         Ok(())
     }
@@ -257,7 +251,8 @@ impl Drop for Capture {
 
 /// The driver wants every unused byte to be zero.
 pub(crate) fn node_parameters(kind: CUgraphNodeType) -> CUgraphNodeParams {
-    // SAFETY: this is plain C data, and its one enum outside the union has a variant for zero.
-    let zeros = unsafe { MaybeUninit::zeroed().assume_init() };
-    CUgraphNodeParams { type_: kind, ..zeros }
+    // SAFETY: this is plain C data.
+    let mut parameters: CUgraphNodeParams = unsafe { MaybeUninit::zeroed().assume_init() };
+    parameters.type_ = kind;
+    parameters
 }

@@ -4,10 +4,9 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUcontext;
-
 use crate::driver::call;
 use crate::green::Green;
+use crate::sys::CUcontext;
 use crate::{Device, DriverError, NoCapture, Result, SmSet};
 
 /// A share in a device's primary context: the one that cuBLAS and the CUDA runtime use too.
@@ -66,9 +65,16 @@ impl Context {
         self.primary.device
     }
 
-    /// The context in which its streams' work runs.
-    pub(crate) fn handle(&self) -> CUcontext {
-        self.green.as_ref().map_or(self.primary.handle, |green| green.as_context)
+    /// For built graphs, which are never in a Green Context.
+    pub(crate) fn primary_handle(&self) -> CUcontext {
+        self.primary.handle
+    }
+
+    /// Lends `call` the context in which its streams' work runs. A Green Context is
+    /// [locked](Green::lock) meanwhile.
+    pub(crate) fn with_handle<T>(&self, call: impl FnOnce(CUcontext) -> T) -> T {
+        let green = self.green.as_deref().map(Green::lock);
+        call(green.as_ref().map_or(self.primary.handle, |green| green.as_context))
     }
 
     /// Makes the primary context current on this thread until the guard is dropped.

@@ -1,12 +1,10 @@
 //! Finds devices and reads their properties, without creating a context.
 
 use std::ffi::CStr;
-use std::fmt;
 
-use cudarc::driver::sys::{CUdevice, CUdevice_attribute, CUresult};
-
-use crate::driver::{OLDEST_SUPPORTED, call, driver_version};
-use crate::{Error, Result};
+use crate::driver::{OLDEST_SUPPORTED, blame_stub, call, driver_version};
+use crate::sys::{self, CUdevice};
+use crate::{Architecture, Error, Result};
 
 /// A CUDA device. Holding one proves that a recent enough driver is loaded and initialised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +18,8 @@ impl Device {
         driver_version()?;
         // SAFETY: the driver is loaded, and zero is the only valid flag.
         match unsafe { call!(cuInit(0)) } {
-            Err(error) if error.code == CUresult::CUDA_ERROR_NO_DEVICE as u32 => return Ok(0),
-            initialised => initialised?,
+            Err(error) if error.code == sys::CUDA_ERROR_NO_DEVICE => return Ok(0),
+            initialised => initialised.map_err(blame_stub)?,
         }
         let mut count = 0;
         // SAFETY: `count` is writable.
@@ -44,6 +42,15 @@ impl Device {
         Ok(Self { handle })
     }
 
+    /// The ordinal of the device whose context is current on this thread.
+    pub fn current_ordinal() -> Result<usize> {
+        let (count, mut current) = (Self::count()?, Self { handle: 0 });
+        // SAFETY: the handle is writable.
+        unsafe { call!(cuCtxGetDevice(&raw mut current.handle))? };
+        let ordinal = (0..count).find(|&ordinal| Self::new(ordinal).is_ok_and(|it| it == current));
+        ordinal.ok_or(Error::NoDevice { ordinal: count, count })
+    }
+
     /// The product's name, such as `NVIDIA H100 80GB HBM3`.
     pub fn name(self) -> Result<String> {
         let mut name = [0_u8; 256];
@@ -55,8 +62,8 @@ impl Device {
     /// As `nvidia-smi -L` prints it.
     pub fn uuid(self) -> Result<String> {
         let mut bytes = [0_u8; 16];
-        // SAFETY: `bytes` is writable, and is all that a `CUuuid` holds.
-        unsafe { call!(cuDeviceGetUuid_v2((&raw mut bytes).cast(), self.handle))? };
+        // SAFETY: `bytes` is writable.
+        unsafe { call!(cuDeviceGetUuid_v2(&raw mut bytes, self.handle))? };
         let hex = format!("{:032x}", u128::from_be_bytes(bytes));
         Ok(["GPU", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
     }
@@ -71,46 +78,35 @@ impl Device {
 
     /// The architecture to compile for.
     pub fn architecture(self) -> Result<Architecture> {
-        use CUdevice_attribute as Attribute;
         Ok(Architecture {
-            major: self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-            minor: self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            major: self.attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+            minor: self.attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         })
     }
 
     /// Whether the host may touch managed memory while kernels run.
     pub fn has_concurrent_managed_access(self) -> Result<bool> {
-        Ok(self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0)
+        Ok(self.attribute(sys::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0)
+    }
+
+    /// Whether its memory is the host's, as on a Jetson.
+    pub fn is_integrated(self) -> Result<bool> {
+        Ok(self.attribute(sys::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0)
     }
 
     pub(crate) fn multiprocessors(self) -> Result<u32> {
-        self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+        self.attribute(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
     }
 
     /// Whether a display's watchdog ends kernels that run for long.
     pub fn has_watchdog(self) -> Result<bool> {
-        Ok(self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0)
+        Ok(self.attribute(sys::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0)
     }
 
-    fn attribute(self, attribute: CUdevice_attribute) -> Result<u32> {
+    fn attribute(self, attribute: u32) -> Result<u32> {
         let mut value = 0;
         // SAFETY: `value` is writable.
         unsafe { call!(cuDeviceGetAttribute(&raw mut value, attribute, self.handle))? };
         Ok(value.unsigned_abs())
-    }
-}
-
-/// A compute capability. It prints as the compilers spell it: `sm_90`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Architecture {
-    /// The 9 of `sm_90`.
-    pub major: u32,
-    /// The 0 of `sm_90`.
-    pub minor: u32,
-}
-
-impl fmt::Display for Architecture {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sm_{}{}", self.major, self.minor)
     }
 }

@@ -1,6 +1,7 @@
 //! What can go wrong between this crate and the driver.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use crate::driver::{OLDEST_SUPPORTED, Version};
 use crate::green::OLDEST_WITH_GREEN_CONTEXTS;
@@ -15,6 +16,11 @@ pub enum Error {
     /// The driver's library could not be loaded.
     #[error("no CUDA driver was found ({0}); install the NVIDIA driver")]
     NoDriver(String),
+    /// The loader found the toolkit's link-time stand-in for the driver, in this file.
+    #[error(
+        "{} is the CUDA toolkit's stub, and not a driver; take its folder off LD_LIBRARY_PATH", .0.display()
+    )]
+    StubDriver(PathBuf),
     /// The driver lacks functions that this crate calls.
     #[error(
         "the NVIDIA driver supports CUDA {0}, but {OLDEST_SUPPORTED} or later is needed; install a newer driver"
@@ -43,6 +49,11 @@ pub enum Error {
         "NVRTC, the CUDA C compiler, could not be loaded ({0}); install the CUDA toolkit or PyPI's `nvidia-cuda-nvrtc`"
     )]
     NoNvrtc(String),
+    /// NVRTC is too old, newer than the driver, or lacks the architecture.
+    #[error(
+        "NVRTC, the CUDA C compiler, does not suit: {0}; install another release, such as PyPI's `nvidia-cuda-nvrtc-cu12` or `nvidia-cuda-nvrtc`"
+    )]
+    WrongNvrtc(String),
     /// NVRTC rejected the source. Holds its log.
     #[error("NVRTC rejected the source:\n{0}")]
     Compile(String),

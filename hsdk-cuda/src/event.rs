@@ -1,12 +1,10 @@
 //! Events, which order one stream behind a point in another.
 
 use std::ptr;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use cudarc::driver::sys::{CUevent, CUevent_flags, CUresult};
-
-use crate::driver::{self, call};
+use crate::driver::call;
+use crate::sys::{self, CUevent};
 use crate::{Context, Result, Stream};
 
 /// How a thread waits for an [`Event`].
@@ -34,14 +32,13 @@ unsafe impl Sync for Event {}
 impl Event {
     /// An event that takes no time stamps. Until it is recorded, it counts as reached.
     pub fn new(context: &Context, wait: HostWait) -> Result<Self> {
-        let sleep =
-            if wait == HostWait::Sleep { CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 } else { 0 };
-        Self::with_flags(context, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 | sleep)
+        let sleep = if wait == HostWait::Sleep { sys::CU_EVENT_BLOCKING_SYNC } else { 0 };
+        Self::with_flags(context, sys::CU_EVENT_DISABLE_TIMING | sleep)
     }
 
     /// An event that notes when it is reached, for [`since`](Self::since).
     pub fn timed(context: &Context) -> Result<Self> {
-        Self::with_flags(context, CUevent_flags::CU_EVENT_DEFAULT as u32)
+        Self::with_flags(context, sys::CU_EVENT_DEFAULT)
     }
 
     fn with_flags(context: &Context, flags: u32) -> Result<Self> {
@@ -74,17 +71,9 @@ impl Event {
 
     /// The time from an earlier event to this one. Both must be [`timed`](Self::timed), and reached.
     pub fn since(&self, earlier: &Self) -> Result<Duration> {
-        type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
-        // cudarc has one version or the other by its binding level, but every driver has this one.
-        static FUNCTION: LazyLock<Result<ElapsedTime>> =
-            // SAFETY: this is the function's type in `cuda.h`.
-            LazyLock::new(|| unsafe { driver::function("cuEventElapsedTime") });
-
-        let (elapsed_time, mut milliseconds) = (FUNCTION.clone()?, 0.0);
-        let _current = self.context.enter()?;
+        let (_current, mut milliseconds) = (self.context.enter()?, 0.0);
         // SAFETY: both events are alive, and `milliseconds` is writable.
-        let status = unsafe { elapsed_time(&raw mut milliseconds, earlier.handle, self.handle) };
-        driver::check("cuEventElapsedTime", status)?;
+        unsafe { call!(cuEventElapsedTime(&raw mut milliseconds, earlier.handle, self.handle))? };
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 }

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::mem::{self, MaybeUninit};
 use std::ptr;
 
-use cudarc::driver::sys::CUgraphExec;
-
 use crate::driver::call;
 use crate::graph::{GraphId, Kept};
+use crate::sys::CUgraphExec;
 use crate::{Context, Error, Event, Graph, HostWait, NoCapture, Node, Result, Stream, Work};
 
 /// An instantiated [`Graph`], which one call launches.
@@ -101,7 +100,7 @@ impl Executable {
         self.settle()?;
         let _no_capture = NoCapture::hold();
         let _current = self.context.enter()?;
-        let mut report = MaybeUninit::zeroed(); // Never read: a newer driver may know more results.
+        let mut report = MaybeUninit::zeroed();
         // SAFETY: both are alive, and `report` is writable.
         unsafe { call!(cuGraphExecUpdate_v2(self.handle, graph.handle, report.as_mut_ptr()))? };
         let _retired =

@@ -1,20 +1,20 @@
 //! Splits a device's SMs, and makes Green Contexts of the parts.
 
 use std::ptr;
-
-use cudarc::driver::sys::{CUcontext, CUdevResourceType, CUgreenCtx, CUgreenCtxCreate_flags};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::driver::{Version, call, driver_version};
+use crate::sys::{self, CUcontext, CUgreenCtx};
 use crate::{Device, Error, NoCapture, Result};
 
 /// The first driver that says how it can split a device.
 pub(crate) const OLDEST_WITH_GREEN_CONTEXTS: Version = Version { major: 13, minor: 0 };
 
-const SMS: CUdevResourceType = CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM;
+const SMS: u32 = sys::CU_DEV_RESOURCE_TYPE_SM;
 
 /// Some of a device's SMs. Having it reserves nothing.
 ///
-/// This is `CUdevResource`, whose fields the bindings spell differently at each level.
+/// This is `CUdevResource`, with the fields that it has for SMs.
 #[derive(Clone, Copy, Debug)]
 #[repr(C, align(8))]
 pub struct SmSet {
@@ -25,7 +25,7 @@ pub struct SmSet {
     reserved: [u32; 9],
 }
 
-const _: () = assert!(size_of::<SmSet>() == size_of::<cudarc::driver::sys::CUdevResource>());
+const _: () = assert!(size_of::<SmSet>() == 144);
 
 impl SmSet {
     const UNWRITTEN: Self =
@@ -91,25 +91,30 @@ impl SmSet {
 /// It is never made current, which only one thread at a time could do. Its streams are enough.
 #[derive(Debug)]
 pub(crate) struct Green {
-    /// Null once it has been destroyed.
-    pub(crate) handle: CUgreenCtx,
-    pub(crate) as_context: CUcontext,
+    handles: Mutex<GreenHandles>,
     pub(crate) sms: u32,
 }
 
-// SAFETY: the handles only name the context in calls that any thread may make.
-unsafe impl Send for Green {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Green {}
+/// The driver does not synchronise the calls that name one Green Context.
+#[derive(Debug)]
+pub(crate) struct GreenHandles {
+    /// Null once it has been destroyed.
+    pub(crate) green: CUgreenCtx,
+    pub(crate) as_context: CUcontext,
+}
+
+// SAFETY: any thread may use the handles, if only one does so at a time.
+unsafe impl Send for GreenHandles {}
 
 impl Green {
     pub(crate) fn new(device: Device, parts: &[SmSet]) -> Result<Self> {
         let _no_capture = NoCapture::hold();
         let (mut parts, mut descriptor) = (parts.to_vec(), ptr::null_mut());
         let count = u32::try_from(parts.len()).unwrap_or(0);
-        let mut this = Self { handle: ptr::null_mut(), as_context: ptr::null_mut(), sms: 0 };
-        let (flags, mut granted) =
-            (CUgreenCtxCreate_flags::CU_GREEN_CTX_DEFAULT_STREAM, SmSet::UNWRITTEN);
+        let handles = GreenHandles { green: ptr::null_mut(), as_context: ptr::null_mut() };
+        let mut this = Self { handles: handles.into(), sms: 0 };
+        let mut handles = this.lock();
+        let (flags, mut granted) = (sys::CU_GREEN_CTX_DEFAULT_STREAM, SmSet::UNWRITTEN);
         // SAFETY: the sets are the driver's own, and the out pointers are writable.
         unsafe {
             call!(cuDevResourceGenerateDesc(
@@ -117,16 +122,23 @@ impl Green {
                 parts.as_mut_ptr().cast(),
                 count
             ))?;
-            call!(cuGreenCtxCreate(&raw mut this.handle, descriptor, device.handle, flags as u32))?;
-            call!(cuCtxFromGreenCtx(&raw mut this.as_context, this.handle))?;
-            call!(cuGreenCtxGetDevResource(this.handle, (&raw mut granted).cast(), SMS))?;
+            call!(cuGreenCtxCreate(&raw mut handles.green, descriptor, device.handle, flags))?;
+            call!(cuCtxFromGreenCtx(&raw mut handles.as_context, handles.green))?;
+            call!(cuGreenCtxGetDevResource(handles.green, (&raw mut granted).cast(), SMS))?;
         }
+        drop(handles);
         this.sms = granted.count;
         Ok(this)
     }
 
+    /// A capture takes this too, so whoever has it must not wait for a [`NoCapture`].
+    pub(crate) fn lock(&self) -> MutexGuard<'_, GreenHandles> {
+        self.handles.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(crate) fn destroy(&mut self) -> Result<()> {
-        let (handle, _no_capture) = (std::mem::take(&mut self.handle), NoCapture::hold());
+        let _no_capture = NoCapture::hold();
+        let handle = std::mem::take(&mut self.lock().green);
         if !handle.is_null() {
             // SAFETY: the handle is ours, and each of its streams kept `self` alive.
             unsafe { call!(cuGreenCtxDestroy(handle))? };

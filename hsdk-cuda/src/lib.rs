@@ -17,6 +17,7 @@
 //! # Ok::<(), hsdk_cuda::Error>(())
 //! ```
 
+mod architecture;
 mod argument;
 mod builder;
 mod callback;
@@ -31,28 +32,32 @@ mod event;
 mod executable;
 mod graph;
 mod green;
+mod inspect;
 mod library;
 mod memory;
 mod module;
 mod nvrtc;
 mod span;
 mod stream;
+mod sys;
 mod work;
 
+pub use architecture::Architecture;
 pub use argument::Argument;
 pub use builder::{GraphBuilder, Node};
 pub use callback::Callback;
 pub use capture::{Capture, Condition, Conditional};
 pub use capture_gate::{NoCapture, Resident, reside};
 pub use context::{Context, CurrentContext};
-pub use device::{Architecture, Device};
+pub use device::Device;
 pub use device_graph::DeviceGraph;
-pub use driver::{Version, driver_version};
+pub use driver::{Version, driver_version, refuse_stub};
 pub use error::{DriverError, Error, Result};
 pub use event::{Event, HostWait};
 pub use executable::Executable;
-pub use graph::{Graph, NodeKind};
+pub use graph::Graph;
 pub use green::SmSet;
+pub use inspect::NodeKind;
 pub use memory::{Address, Memory, MemoryKind};
 pub use module::{Function, Module};
 pub use nvrtc::Nvrtc;

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
-use cudarc::driver::sys::{CUlibrary, CUmodule};
-
 use crate::DriverError;
 use crate::driver::call;
+use crate::sys::{CUlibrary, CUmodule};
 
 /// It is never unloaded.
 #[derive(Clone, Copy)]

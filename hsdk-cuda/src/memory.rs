@@ -2,9 +2,8 @@
 
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUmemAttach_flags};
-
 use crate::driver::call;
+use crate::sys;
 use crate::{Context, NoCapture, Result};
 
 /// A place in the unified address space, which the host and its devices share.
@@ -26,7 +25,7 @@ pub enum MemoryKind {
 #[derive(Debug)]
 pub struct Memory {
     context: Context,
-    kind: MemoryKind,
+    pub(crate) kind: MemoryKind,
     address: Address,
     bytes: usize,
 }
@@ -47,7 +46,7 @@ impl Memory {
                     call!(cuMemHostAlloc(&raw mut on_host, bytes, flags))?;
                 }
                 MemoryKind::Managed => {
-                    let flags = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+                    let flags = sys::CU_MEM_ATTACH_GLOBAL;
                     call!(cuMemAllocManaged(&raw mut on_device, bytes, flags))?;
                 }
             }

@@ -4,10 +4,9 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUjit_option, CUmodule, CUresult};
-
 use crate::driver::call;
 use crate::library::Library;
+use crate::sys::{self, CUfunction, CUmodule};
 use crate::{Context, DriverError, Error, NoCapture, Result};
 
 /// Device code, loaded into a context.
@@ -73,10 +72,7 @@ impl Module {
         let _no_capture = NoCapture::hold();
         let _current = context.enter()?;
         let mut log = [0_u8; 8192];
-        let mut options = [
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-        ];
+        let mut options = [sys::CU_JIT_ERROR_LOG_BUFFER, sys::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
         let mut handle = ptr::null_mut();
         // SAFETY: the two options describe `log`, and the caller vouches for `image`.
@@ -99,7 +95,7 @@ impl Module {
         // SAFETY: the module is alive, `symbol` ends in NUL and `handle` is writable.
         match unsafe { call!(cuModuleGetFunction(&raw mut handle, self.0.handle, symbol.as_ptr())) }
         {
-            Err(error) if error.code == CUresult::CUDA_ERROR_NOT_FOUND as u32 => {
+            Err(error) if error.code == sys::CUDA_ERROR_NOT_FOUND => {
                 return Err(missing());
             }
             found => found?,
@@ -186,7 +182,7 @@ impl Function {
             } {
                 Ok(()) => sizes.push(size),
                 // This is how the driver says that there are no more.
-                Err(error) if error.code == CUresult::CUDA_ERROR_INVALID_VALUE as u32 => {
+                Err(error) if error.code == sys::CUDA_ERROR_INVALID_VALUE => {
                     return Ok(sizes);
                 }
                 Err(error) => return Err(error.into()),
@@ -197,7 +193,7 @@ impl Function {
     /// Sets the most dynamic shared memory that a launch may ask for. The default is at most 48 KiB.
     pub fn allow_shared_bytes(&self, bytes: u32) -> Result<()> {
         let _current = self.module.0.context.enter()?;
-        let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let limit = sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         let bytes = i32::try_from(bytes).unwrap_or(i32::MAX);
         // SAFETY: the function is alive, and the driver checks the value.
         Ok(unsafe { call!(cuFuncSetAttribute(self.handle, limit, bytes)) }?)

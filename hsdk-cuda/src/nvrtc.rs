@@ -1,6 +1,4 @@
 //! Compiles CUDA C to a cubin with NVRTC. This needs neither a driver nor a device.
-//!
-//! cudarc's loader is not used here: it takes no path, misses some releases, and panics.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
@@ -9,17 +7,26 @@ use std::ptr;
 use libloading::Library;
 
 use crate::driver::{driver_version, loader_message};
-use crate::{Architecture, Error, Result};
+use crate::{Architecture, Error, Result, Version};
+
+/// The first that can compile a call of `cudaGraphSetConditional`.
+const OLDEST: Version = Version { major: 12, minor: 3 };
+/// The newest major release that is looked for, unless the driver is newer.
+const NEWEST_KNOWN: u32 = 13;
 
 type Status = c_int;
 type Handle = *mut c_void;
 type Text = *const c_char;
 type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> Status;
 type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> Status;
+type GetNumbers = unsafe extern "C" fn(*mut c_int) -> Status;
 
 /// The NVRTC library. Once loaded it stays in the process.
 #[derive(Clone, Debug)]
 pub struct Nvrtc {
+    path: PathBuf,
+    version: Version,
+    architectures: Vec<Architecture>,
     create:
         unsafe extern "C" fn(*mut Handle, Text, Text, c_int, *const Text, *const Text) -> Status,
     compile: unsafe extern "C" fn(Handle, c_int, *const Text) -> Status,
@@ -32,59 +39,110 @@ pub struct Nvrtc {
 impl Nvrtc {
     /// Looks on the loader's path, then in `$CUDA_HOME`, `$CUDA_PATH` and `/usr/local/cuda`.
     ///
-    /// A release newer than the driver is passed over, since the driver could not load its output.
+    /// A release that is too old, or that does not [suit the driver](Self::check_driver), is passed
+    /// over.
     pub fn find() -> Result<Self> {
-        let newest = driver_version().map_or(13, |version| version.major);
+        Self::search(|_| Ok(()))
+    }
+
+    /// Like [`find`](Self::find), but also passes over a release that lacks this architecture.
+    pub fn find_for(architecture: Architecture) -> Result<Self> {
+        Self::search(|nvrtc| nvrtc.check_architecture(architecture))
+    }
+
+    fn search(check: impl Fn(&Self) -> Result<()>) -> Result<Self> {
         let toolkits = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os);
         // An empty one would have code loaded from the working directory.
         let toolkits = toolkits.filter(|it| !it.is_empty()).chain(["/usr/local/cuda".into()]);
         let mut folders = vec![PathBuf::new()];
         folders.extend(toolkits.map(|toolkit| Path::new(&toolkit).join("lib64")));
 
-        let names: Vec<_> =
-            (12..=newest).rev().map(|major| format!("libnvrtc.so.{major}")).collect();
-        let mut paths = names.iter().flat_map(|name| folders.iter().map(move |dir| dir.join(name)));
-        // SAFETY: a library of this name is NVRTC.
-        paths.find_map(|path| unsafe { Self::open(&path) }.ok()).ok_or_else(|| {
-            let names = names.join(" or ");
-            Error::NoNvrtc(format!("no {names} on the loader's path or in the toolkit's folder"))
-        })
+        // Those that are newer than the driver come last. They are opened only to say what is wrong.
+        let newest = driver_version().map_or(NEWEST_KNOWN, |it| it.major.max(OLDEST.major));
+        let majors = (OLDEST.major..=newest).rev().chain(newest + 1..=NEWEST_KNOWN);
+        let names: Vec<_> = majors.map(|major| format!("libnvrtc.so.{major}")).collect();
+
+        let mut faults = Vec::new();
+        for path in names.iter().flat_map(|name| folders.iter().map(move |dir| dir.join(name))) {
+            // SAFETY: a library of this name is NVRTC.
+            let opened = unsafe { Self::open(&path) };
+            match opened.and_then(|it| it.check_driver().and(check(&it)).map(|()| it)) {
+                Ok(nvrtc) => return Ok(nvrtc),
+                Err(Error::WrongNvrtc(fault)) => faults.push(fault),
+                Err(_) => {}
+            }
+        }
+        if !faults.is_empty() {
+            return Err(Error::WrongNvrtc(faults.join("; ")));
+        }
+        let names = names.join(" or ");
+        Err(Error::NoNvrtc(format!("no {names} on the loader's path or in the toolkit's folder")))
     }
 
-    /// Loads the library at `path`.
+    /// Loads the library at `path`, which must be of release 12.3 or later.
     ///
     /// # Safety
     /// If `path` is a shared library, it must be NVRTC: loading one runs its code.
     pub unsafe fn open(path: &Path) -> Result<Self> {
-        // SAFETY: the caller vouches for the library.
-        unsafe { Self::bind(path) }.map_err(|error| Error::NoNvrtc(loader_message(&error)))
-    }
-
-    /// # Safety
-    /// As for [`open`](Self::open).
-    unsafe fn bind(path: &Path) -> Result<Self, libloading::Error> {
         // SAFETY: the library is NVRTC, whose header gives these signatures. It is never unloaded,
         // so the function pointers stay valid.
         unsafe {
-            let library: &Library = Box::leak(Box::new(Library::new(path)?));
-            let version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status =
-                *library.get("nvrtcVersion")?;
+            let library: &Library = Box::leak(Box::new(Library::new(path).map_err(unloadable)?));
+            let get_version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status =
+                function(library, "nvrtcVersion")?;
             let (mut major, mut minor) = (0, 0);
-            version(&raw mut major, &raw mut minor);
+            get_version(&raw mut major, &raw mut minor);
+            let version = Version { major: major.unsigned_abs(), minor: minor.unsigned_abs() };
+            if version < OLDEST {
+                return Err(unsuitable(path, version, &format!("{OLDEST} or later is needed")));
+            }
             // NVRTC loads its companion by bare name, which fails off the loader's path unless it
             // is in the process already. If it is missing altogether, the compile log says so.
-            let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
+            let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{version}"));
             std::mem::forget(Library::new(builtins));
 
+            let mut count = 0;
+            function::<GetNumbers>(library, "nvrtcGetNumSupportedArchs")?(&raw mut count);
+            let mut numbers = vec![0; count.unsigned_abs() as usize];
+            if count > 0 {
+                function::<GetNumbers>(library, "nvrtcGetSupportedArchs")?(numbers.as_mut_ptr());
+            }
+            let numbers = numbers.into_iter().map(c_int::unsigned_abs);
+            let pair = |size, bytes| -> Result<_> {
+                Ok((function(library, size)?, function(library, bytes)?))
+            };
             Ok(Self {
-                create: *library.get("nvrtcCreateProgram")?,
-                compile: *library.get("nvrtcCompileProgram")?,
-                destroy: *library.get("nvrtcDestroyProgram")?,
-                describe: *library.get("nvrtcGetErrorString")?,
-                log: (*library.get("nvrtcGetProgramLogSize")?, *library.get("nvrtcGetProgramLog")?),
-                cubin: (*library.get("nvrtcGetCUBINSize")?, *library.get("nvrtcGetCUBIN")?),
+                path: path.into(),
+                version,
+                architectures: numbers.map(Architecture::from_number).collect(),
+                create: function(library, "nvrtcCreateProgram")?,
+                compile: function(library, "nvrtcCompileProgram")?,
+                destroy: function(library, "nvrtcDestroyProgram")?,
+                describe: function(library, "nvrtcGetErrorString")?,
+                log: pair("nvrtcGetProgramLogSize", "nvrtcGetProgramLog")?,
+                cubin: pair("nvrtcGetCUBINSize", "nvrtcGetCUBIN")?,
             })
         }
+    }
+
+    /// Fails if there is a driver of an earlier major release, which could not load its output.
+    pub fn check_driver(&self) -> Result<()> {
+        match driver_version() {
+            Ok(driver) if driver.major < self.version.major => {
+                let fault = format!("a driver for CUDA {driver} cannot load its output");
+                Err(unsuitable(&self.path, self.version, &fault))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_architecture(&self, architecture: Architecture) -> Result<()> {
+        if self.architectures.contains(&architecture) {
+            return Ok(());
+        }
+        let known: Vec<_> = self.architectures.iter().map(ToString::to_string).collect();
+        let fault = format!("it lacks {architecture} (it has {})", known.join(", "));
+        Err(unsuitable(&self.path, self.version, &fault))
     }
 
     /// Compiles `source` for one architecture. The log calls it `file_name`.
@@ -95,6 +153,7 @@ impl Nvrtc {
         architecture: Architecture,
         options: &[&str],
     ) -> Result<Vec<u8>> {
+        self.check_architecture(architecture)?;
         let c_string = |text: &str| {
             CString::new(text).map_err(|_| Error::Compile("the text holds a NUL byte".into()))
         };
@@ -134,6 +193,22 @@ impl Nvrtc {
         let description = unsafe { CStr::from_ptr((self.describe)(status)) };
         Err(Error::Compile(description.to_string_lossy().into_owned()))
     }
+}
+
+/// # Safety
+/// `F` must be the function's type.
+unsafe fn function<F: Copy>(library: &'static Library, name: &str) -> Result<F> {
+    // SAFETY: the caller vouches for the type, and the library is never unloaded.
+    Ok(*unsafe { library.get(name) }.map_err(unloadable)?)
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "it is used with `map_err`")]
+fn unloadable(error: libloading::Error) -> Error {
+    Error::NoNvrtc(loader_message(&error))
+}
+
+fn unsuitable(path: &Path, version: Version, fault: &str) -> Error {
+    Error::WrongNvrtc(format!("{} is release {version}, and {fault}", path.display()))
 }
 
 struct Program<'a> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::graph::{GraphId, Kept};
-use crate::{Address, Error, Memory, Result};
+use crate::{Address, Error, Memory, MemoryKind, Result};
 
 /// At least one byte of a [`Memory`], which it keeps alive, or of a graph's own
 /// [allocation](crate::GraphBuilder::allocate).
@@ -37,6 +37,10 @@ impl Span {
             return Err(Error::BadSpan { offset, bytes, size: self.bytes });
         }
         Ok(Self { owner: self.owner.clone(), address: self.address + offset, bytes })
+    }
+
+    pub(crate) fn is_managed(&self) -> bool {
+        matches!(&self.owner, Owner::Memory(memory) if memory.kind == MemoryKind::Managed)
     }
 
     pub(crate) fn overlaps(&self, other: &Self) -> bool {

@@ -3,9 +3,8 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUresult, CUstream, CUstream_flags};
-
-use crate::driver::{call, check};
+use crate::driver::{call, check, driver_version, status};
+use crate::sys::{self, CUstream};
 use crate::{Address, Context, Error, Function, Result};
 
 /// A non-blocking stream: it never waits for the legacy default stream.
@@ -49,18 +48,22 @@ impl Stream {
     fn with_priority(context: &Context, priority: i32) -> Result<Self> {
         let _current = context.enter()?;
         let mut handle = ptr::null_mut();
-        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        let flags = sys::CU_STREAM_NON_BLOCKING;
         let Some(green) = &context.green else {
             // SAFETY: `handle` is writable.
             unsafe { call!(cuStreamCreateWithPriority(&raw mut handle, flags, priority))? };
             return Ok(Self { context: context.clone(), handle });
         };
-        // SAFETY: the Green Context is alive, and `handle` is writable.
-        unsafe { call!(cuGreenCtxStreamCreate(&raw mut handle, green.handle, flags, priority))? };
-        let (stream, mut owner) = (Self { context: context.clone(), handle }, ptr::null_mut());
-        // SAFETY: the stream is alive, and `owner` is writable.
-        unsafe { call!(cuStreamGetGreenCtx(handle, &raw mut owner))? };
-        if owner == green.handle { Ok(stream) } else { Err(Error::StrayStream) }
+        let (handles, mut owner) = (green.lock(), ptr::null_mut());
+        // SAFETY: the Green Context is alive and locked, and the out pointers are writable.
+        let is_inside = unsafe {
+            call!(cuGreenCtxStreamCreate(&raw mut handle, handles.green, flags, priority))?;
+            call!(cuStreamGetGreenCtx(handle, &raw mut owner)).map(|()| owner == handles.green)
+        };
+        // Dropping the stream takes the lock again.
+        drop(handles);
+        let stream = Self { context: context.clone(), handle };
+        if is_inside? { Ok(stream) } else { Err(Error::StrayStream) }
     }
 
     /// The context that the stream belongs to.
@@ -80,11 +83,18 @@ impl Stream {
         Ok(unsafe { call!(cuStreamSynchronize(self.handle)) }?)
     }
 
+    /// Waits for the current context's legacy default stream, on which other libraries may leave work.
+    pub fn synchronize_default() -> Result<()> {
+        driver_version()?;
+        // SAFETY: null names that stream, and the driver checks that there is a context.
+        Ok(unsafe { call!(cuStreamSynchronize(ptr::null_mut())) }?)
+    }
+
     /// Whether everything enqueued so far is done. Reports a fault in any of it.
     pub fn is_idle(&self) -> Result<bool> {
         // SAFETY: the stream is alive.
-        let result = unsafe { sys::cuStreamQuery(self.handle) };
-        if result == CUresult::CUDA_ERROR_NOT_READY {
+        let result = unsafe { status!(cuStreamQuery(self.handle)) };
+        if result == sys::CUDA_ERROR_NOT_READY {
             return Ok(false);
         }
         Ok(check("cuStreamQuery", result).map(|()| true)?)
@@ -172,11 +182,11 @@ impl Stream {
         arguments: &[*const c_void],
     ) -> Result<()> {
         let mut attribute = sys::CUlaunchAttribute {
-            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-            pad: [0; 4],
-            value: sys::CUlaunchAttributeValue { pad: [0; 64] },
+            id: sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: 0,
+            value: [0; 16],
         };
-        attribute.value.programmaticStreamSerializationAllowed = 1;
+        attribute.value[0] = 1;
         let config = sys::CUlaunchConfig {
             gridDimX: grid[0],
             gridDimY: grid[1],
@@ -200,6 +210,7 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the handle is ours. The driver lets pending work finish.
-        self.context.release(|| unsafe { call!(cuStreamDestroy_v2(self.handle)) });
+        let destroy = |_| unsafe { call!(cuStreamDestroy_v2(self.handle)) };
+        self.context.release(|| self.context.with_handle(destroy));
     }
 }

@@ -3,10 +3,9 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUgraphNodeParams, CUgraphNodeType as Type, CUmemorytype};
-
 use crate::capture::node_parameters;
 use crate::graph::{GraphId, Kept};
+use crate::sys::{self, CUgraphNodeParams, CUgraphNodeType};
 use crate::{Argument, Callback, Context, Error, Event, Function, Geometry, Graph, Result, Span};
 
 /// What a node does, to [add](crate::GraphBuilder::add) one or to [set](crate::Executable::set) it
@@ -57,7 +56,7 @@ impl Work<'_> {
         apply: impl FnOnce(&mut CUgraphNodeParams) -> Result<T>,
     ) -> Result<(T, Vec<Kept>)> {
         let mut parameters = node_parameters(self.kind());
-        let node = &mut parameters.__bindgen_anon_1;
+        let node = &mut parameters.of_kind;
         let mut kept = Vec::<Kept>::new();
         let mut values: Vec<*mut c_void>;
         match self {
@@ -80,10 +79,10 @@ impl Work<'_> {
                 if from.bytes != to.bytes || from.overlaps(to) {
                     return Err(Error::BadGraph("a copy's spans differ in length, or overlap"));
                 }
-                node.memcpy.copyCtx = context.handle();
-                node.memcpy.copyParams.srcMemoryType = CUmemorytype::CU_MEMORYTYPE_UNIFIED;
+                node.memcpy.copyCtx = context.primary_handle();
+                node.memcpy.copyParams.srcMemoryType = sys::CU_MEMORYTYPE_UNIFIED;
                 node.memcpy.copyParams.srcDevice = from.address as u64;
-                node.memcpy.copyParams.dstMemoryType = CUmemorytype::CU_MEMORYTYPE_UNIFIED;
+                node.memcpy.copyParams.dstMemoryType = sys::CU_MEMORYTYPE_UNIFIED;
                 node.memcpy.copyParams.dstDevice = to.address as u64;
                 node.memcpy.copyParams.WidthInBytes = to.bytes;
                 node.memcpy.copyParams.Height = 1;
@@ -91,7 +90,7 @@ impl Work<'_> {
             }
             Self::Fill { to, value } => {
                 kept.extend(to.claim(graph)?);
-                node.memset.ctx = context.handle();
+                node.memset.ctx = context.primary_handle();
                 node.memset.dst = to.address as u64;
                 node.memset.value = value.into();
                 node.memset.elementSize = 1;
@@ -105,30 +104,39 @@ impl Work<'_> {
                 kept.push(callback);
             }
             Self::Record(event) => {
-                node.eventRecord.event = event.handle;
+                node.eventRecord = event.handle;
                 kept.push(event.clone());
             }
             Self::Wait(event) => {
-                node.eventWait.event = event.handle;
+                node.eventWait = event.handle;
                 kept.push(event.clone());
             }
             Self::Child(child) => {
-                node.graph.graph = child.handle;
+                node.graph = child.handle;
                 kept.extend_from_slice(&child.kept);
             }
         }
         Ok((apply(&mut parameters)?, kept))
     }
 
-    pub(crate) fn kind(&self) -> Type {
+    pub(crate) fn transfers_managed_memory(&self) -> Result<bool> {
         match self {
-            Self::Kernel { .. } => Type::CU_GRAPH_NODE_TYPE_KERNEL,
-            Self::Copy { .. } => Type::CU_GRAPH_NODE_TYPE_MEMCPY,
-            Self::Fill { .. } => Type::CU_GRAPH_NODE_TYPE_MEMSET,
-            Self::Host(_) => Type::CU_GRAPH_NODE_TYPE_HOST,
-            Self::Record(_) => Type::CU_GRAPH_NODE_TYPE_EVENT_RECORD,
-            Self::Wait(_) => Type::CU_GRAPH_NODE_TYPE_WAIT_EVENT,
-            Self::Child(_) => Type::CU_GRAPH_NODE_TYPE_GRAPH,
+            Self::Copy { from, to } => Ok(from.is_managed() || to.is_managed()),
+            Self::Fill { to, .. } => Ok(to.is_managed()),
+            Self::Child(child) => child.transfers_managed_memory_or_arrays(),
+            _ => Ok(false),
+        }
+    }
+
+    pub(crate) fn kind(&self) -> CUgraphNodeType {
+        match self {
+            Self::Kernel { .. } => sys::CU_GRAPH_NODE_TYPE_KERNEL,
+            Self::Copy { .. } => sys::CU_GRAPH_NODE_TYPE_MEMCPY,
+            Self::Fill { .. } => sys::CU_GRAPH_NODE_TYPE_MEMSET,
+            Self::Host(_) => sys::CU_GRAPH_NODE_TYPE_HOST,
+            Self::Record(_) => sys::CU_GRAPH_NODE_TYPE_EVENT_RECORD,
+            Self::Wait(_) => sys::CU_GRAPH_NODE_TYPE_WAIT_EVENT,
+            Self::Child(_) => sys::CU_GRAPH_NODE_TYPE_GRAPH,
         }
     }
 }

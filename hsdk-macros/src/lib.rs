@@ -26,7 +26,7 @@ use proc_macro::TokenStream;
 /// #[input(NAME: TYPE, queue_depth = CONST, history = CONST, optional,
 ///         select = latest | latest_within(EXPR) | all)]
 /// #[output(NAME: TYPE, shape = EXPR, strides = EXPR, max_emits = CONST,
-///          storage = pool | pass_through, backpressure = wait | retry)]
+///          storage = pool | pass_through, backpressure = wait | retry, keep_contents)]
 /// struct Name { .. }
 /// ```
 ///
@@ -45,6 +45,7 @@ use proc_macro::TokenStream;
 /// | `select` | Not the oldest sample, but the newest, the newest unless it is too old, or all |
 /// | `max_emits` | How many samples one activation may emit; 1 by default |
 /// | `storage` | `pool` (the default) lends slots. `pass_through` has none, and forwards samples |
+/// | `keep_contents` | A slot may be read or emitted unwritten. It holds what was last written to it |
 /// | `backpressure` | `wait` (the default) activates only when there is room. `retry` activates anyway |
 ///
 /// | `TRIGGER` | Activates |
@@ -91,6 +92,7 @@ pub fn operator(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///     partition NAME { a, b }
 ///     auto_partition_remaining;
 ///     restartable a;
+///     background a;                         // it does not keep the run alive
 ///     b depends_on a;                       // lifecycle order; restarting `a` restarts `b`
 /// }
 /// ```

@@ -97,7 +97,7 @@ fn the_manual_explains_every_code_and_links_its_cases() {
         }
         explained.push(code.to_owned());
     }
-    let sources = ["../hsdk-macros/src/rule.rs", "../hsdk-core/src/error/code.rs"];
+    let sources = ["../hsdk-macros/src/rule.rs", "../hsdk-core/src/base/code.rs"];
     let defined: BTreeSet<_> = sources.into_iter().flat_map(variants).collect();
     assert_eq!(explained, Vec::from_iter(defined));
 }
@@ -109,7 +109,8 @@ fn the_tests_that_the_promises_cite_exist() {
     for (module, test) in cited.filter(|(_, test)| test.contains('_')) {
         let module = &module.replace("::", "/");
         let read = |suite| fs::read_to_string(format!("../hsdk-core/tests/{suite}/{module}.rs"));
-        let source = read("suite").or_else(|_| read("simulated")).expect(module);
+        let source =
+            read("suite").or_else(|_| read("simulated")).or_else(|_| read(".")).expect(module);
         assert!(source.contains(&format!("fn {test}()")), "{module}::{test}");
     }
 }

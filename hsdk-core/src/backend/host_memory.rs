@@ -2,11 +2,14 @@
 
 use std::alloc::{self, Layout};
 use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::error::{Code, Error};
-use crate::tensor::{Address, Allocation, DeviceId};
+use crate::base::{Address, Allocation, Code, DeviceId, Error};
+
+/// What DLPack asks for, and what CUDA gives.
+const ALIGNMENT: usize = 256;
 
 /// The bytes of all live blocks.
 static ALLOCATED: AtomicUsize = AtomicUsize::new(0);
@@ -20,7 +23,9 @@ pub(super) fn allocate(device: DeviceId, bytes: usize) -> Result<Allocation, Err
     let refused = || {
         Error::new(Code::LimitExceeded, format!("{bytes} bytes of host memory cannot be allocated"))
     };
-    let layout = Layout::from_size_align(bytes.max(1), 16).map_err(|_| refused())?;
+    // Asked for this alignment, the allocator would write the zeros itself, and so touch every page.
+    let padded = bytes.checked_add(ALIGNMENT).ok_or_else(refused)?;
+    let layout = Layout::array::<u8>(padded).map_err(|_| refused())?;
     // SAFETY: the layout's size is not zero.
     let first = unsafe { alloc::alloc_zeroed(layout) };
     if first.is_null() {
@@ -28,7 +33,8 @@ pub(super) fn allocate(device: DeviceId, bytes: usize) -> Result<Allocation, Err
     }
     ALLOCATED.fetch_add(layout.size(), Relaxed);
     let address = first.expose_provenance();
-    Ok(Allocation { address, device, owner: Box::new(Block { address, layout }) })
+    let owner = Arc::new(Block { address, layout });
+    Ok(Allocation { address: address.next_multiple_of(ALIGNMENT), device, owner })
 }
 
 impl Drop for Block {

@@ -1,30 +1,20 @@
 //! Typed argument lists for kernels and `raw` closures.
 
-use std::ptr;
-
 use bytemuck::Pod;
-use smallvec::{SmallVec, smallvec};
+use hsdk_kernel::{Element, Parameter, Scalar};
+use smallvec::smallvec;
 
-use super::operands::for_each_tuple;
-use super::{Readable, Writable};
-use crate::tensor::{Access, DeviceParam, Element, GpuVisible, Operand, Scalar};
+use super::operands::{Readable, Writable, for_each_tuple};
+use crate::command::{Argument, ArgumentList};
+use crate::tensor::{DeviceParam, GpuVisible};
 
-/// One parameter of a kernel, spelt as in C. Sealed.
+/// A kernel's parameter list: a tuple of up to 24 [`Parameter`]s. Sealed.
 ///
 /// | In CUDA C | Here | The argument | The host twin gets |
 /// |---|---|---|---|
 /// | `const T*` | `*const T` | a [`Readable`], or a [`DeviceParam`] | `&[T]` |
 /// | `T*` | `*mut T` | a [`Writable`] | `&mut [T]` |
 /// | `T` | `T`, an [`Element`] | a value | `T` |
-pub trait Parameter: FromArgument + 'static {
-    /// What the host twin gets.
-    type Host<'a>;
-
-    #[doc(hidden)]
-    unsafe fn as_host<'a>(argument: &Argument) -> Self::Host<'a>;
-}
-
-/// A kernel's parameter list: a tuple of up to 24 [`Parameter`]s. Sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a kernel signature",
     note = "a signature is a tuple of `*const T`, `*mut T` and `T`, for element types `T`"
@@ -40,84 +30,6 @@ pub trait Signature: FromArguments + 'static {
 /// A tuple of arguments that matches the signature `P`. Sealed.
 #[diagnostic::on_unimplemented(message = "the arguments `{Self}` do not match the signature `{P}`")]
 pub trait Arguments<P>: Erase<P> {}
-
-/// An argument with its type erased.
-#[derive(Clone)]
-pub enum Argument {
-    Read(Operand),
-    Write(Operand),
-    Scalar(Scalar),
-}
-
-pub(crate) type ArgumentList = SmallVec<[Argument; 24]>;
-
-impl Argument {
-    pub(crate) fn operand(&self) -> Option<(&Operand, Access)> {
-        match self {
-            Self::Read(operand) => Some((operand, Access::Read)),
-            Self::Write(operand) => Some((operand, Access::Write)),
-            Self::Scalar(_) => None,
-        }
-    }
-
-    /// The bits that a kernel receives.
-    pub(crate) fn bits(&self) -> Scalar {
-        match self {
-            Self::Read(operand) | Self::Write(operand) => Scalar::new(operand.address() as u64),
-            Self::Scalar(scalar) => *scalar,
-        }
-    }
-
-    pub(crate) fn pointee(&self) -> &Operand {
-        self.operand().expect("a pointer parameter was given a tensor or buffer").0
-    }
-}
-
-/// Seals [`Parameter`].
-pub trait FromArgument: Sized {
-    fn as_pointer(argument: &Argument) -> Self;
-}
-
-impl<T: Pod> FromArgument for *const T {
-    fn as_pointer(argument: &Argument) -> Self {
-        ptr::with_exposed_provenance(argument.pointee().address())
-    }
-}
-impl<T: Pod> Parameter for *const T {
-    type Host<'a> = &'a [T];
-
-    unsafe fn as_host<'a>(argument: &Argument) -> &'a [T] {
-        // SAFETY: the caller promises host memory that nothing writes during `'a`.
-        unsafe { argument.pointee().host_slice() }
-    }
-}
-
-impl<T: Element> FromArgument for *mut T {
-    fn as_pointer(argument: &Argument) -> Self {
-        ptr::with_exposed_provenance_mut(argument.pointee().address())
-    }
-}
-impl<T: Element> Parameter for *mut T {
-    type Host<'a> = &'a mut [T];
-
-    unsafe fn as_host<'a>(argument: &Argument) -> &'a mut [T] {
-        // SAFETY: the caller promises host memory that nothing else touches during `'a`.
-        unsafe { argument.pointee().host_slice_mut() }
-    }
-}
-
-impl<T: Element> FromArgument for T {
-    fn as_pointer(argument: &Argument) -> Self {
-        argument.bits().get()
-    }
-}
-impl<T: Element> Parameter for T {
-    type Host<'a> = T;
-
-    unsafe fn as_host<'a>(argument: &Argument) -> Self::Host<'a> {
-        argument.bits().get()
-    }
-}
 
 /// A value that can stand for the parameter `P`.
 #[diagnostic::on_unimplemented(
@@ -168,7 +80,7 @@ macro_rules! signature_tuple {
             const SIZES: &'static [usize] = &[$(size_of::<$parameter>()),*];
 
             fn as_pointers(arguments: &[Argument]) -> Self {
-                ($($parameter::as_pointer(&arguments[$index]),)*)
+                ($($parameter::from_bits(arguments[$index].bits()),)*)
             }
         }
         #[allow(unused_variables, unused_unsafe, clippy::unused_unit, reason = "for the empty tuple")]
@@ -178,7 +90,7 @@ macro_rules! signature_tuple {
 
             unsafe fn as_host<'a>(arguments: &[Argument]) -> Self::Host<'a> {
                 // SAFETY: the caller's promise covers each argument.
-                unsafe { ($($parameter::as_host(&arguments[$index]),)*) }
+                unsafe { ($($parameter::as_host(arguments[$index].bits(), arguments[$index].bytes()),)*) }
             }
         }
         impl<$($parameter, $argument: PassAs<$parameter>),*> Erase<($($parameter,)*)>

@@ -1,15 +1,15 @@
 //! A counter in pinned memory, which the GPU can raise to activate an operator.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, LazyLock};
 use std::{fmt, ptr};
 
-use smallvec::smallvec;
+use hsdk_kernel::ElementType;
 
-use super::{Argument, Kernel, KernelCode, Lane, LaunchConfig, Operation};
-use crate::error::Result;
-use crate::tensor::{Access, Address, ElementType, MemoryKind, Operand, Role, Storage};
+use crate::base::Address;
+use crate::sync::Handle;
+use crate::tensor::{MemoryKind, Operand, Role, Storage};
 
 /// The source of an `on_doorbell` trigger, which fires once per ring. Clones share the counter.
 ///
@@ -17,8 +17,15 @@ use crate::tensor::{Access, Address, ElementType, MemoryKind, Operand, Role, Sto
 /// Your own kernel, or another device, adds to the `u32` at
 /// [`Lifecycle::doorbell_address`](crate::Lifecycle::doorbell_address). The partition that listens
 /// polls without pause.
+///
+/// Only one device may ring it, because additions from two are not atomic with each other. A doorbell that no device has
+/// been given ends like a [`Notifier`](crate::Notifier), with its last handle. Rings that a run leaves unanswered are counted
+/// as discarded.
 #[derive(Clone)]
-pub struct Doorbell(pub(crate) Arc<Bell>);
+pub struct Doorbell {
+    pub(crate) bell: Arc<Bell>,
+    pub(crate) handle: Handle,
+}
 
 pub(crate) struct Bell {
     /// Only devices write it, so it needs no atomics across the bus.
@@ -30,27 +37,26 @@ pub(crate) struct Bell {
 impl Doorbell {
     /// A doorbell that has not rung.
     pub fn new() -> Self {
-        let storage = Storage::new(ElementType::U32, 1, MemoryKind::Pinned, Role::Untracked);
+        let storage = Storage::new(
+            ElementType::U32,
+            1,
+            MemoryKind::Pinned,
+            Role::Doorbell(std::sync::Mutex::default()),
+        );
         let (host_rings, answered) = Default::default();
-        Self(Arc::new(Bell { counter: Operand::prefix(storage, 1), host_rings, answered }))
+        Self {
+            bell: Arc::new(Bell { counter: Operand::prefix(storage, 1), host_rings, answered }),
+            handle: Handle::new(),
+        }
     }
 
     /// Rings it from the host.
     pub fn ring(&self) {
-        self.0.host_rings.fetch_add(1, Release);
+        self.bell.host_rings.fetch_add(1, Release);
     }
 
-    pub(crate) fn address(&self, lane: &mut Lane) -> Result<Address> {
-        lane.admit(&self.0.counter.storage, Access::Write)?;
-        Ok(self.0.counter.address())
-    }
-
-    pub(super) fn ringing(&self) -> Operation<'static> {
-        Operation::Launch {
-            kernel: Arc::clone(&RING),
-            config: LaunchConfig::new([1; 3], [1; 3]),
-            arguments: smallvec![Argument::Write(self.0.counter.clone())],
-        }
+    pub(crate) fn counter(&self) -> &Operand {
+        &self.bell.counter
     }
 }
 
@@ -66,6 +72,17 @@ impl Bell {
         self.answered.load(Acquire) != self.rings()
     }
 
+    /// Whether a device has ever been able to ring it.
+    pub(crate) fn has_device(&self) -> bool {
+        self.counter.storage.allocation.get().is_some()
+    }
+
+    /// Returns how many rings were unanswered.
+    pub(crate) fn answer_all(&self) -> u32 {
+        let rings = self.rings();
+        rings.wrapping_sub(self.answered.swap(rings, AcqRel))
+    }
+
     /// Takes one ring, if there is one.
     pub(crate) fn answer(&self) -> bool {
         let next = |answered: u32| (answered != self.rings()).then(|| answered.wrapping_add(1));
@@ -76,32 +93,9 @@ impl Bell {
 /// # Safety
 /// `address` must be a doorbell's, which is alive during `'a`.
 unsafe fn counter_at<'a>(address: Address) -> &'a AtomicU32 {
-    // SAFETY: it is aligned host memory, which the host touches only through this function.
+    // SAFETY: it is aligned host memory, which the host touches only as an atomic.
     unsafe { AtomicU32::from_ptr(ptr::with_exposed_provenance_mut(address)) }
 }
-
-/// The fence makes the stream's earlier writes visible to whoever sees the ring.
-const RING_PTX: &str = "
-.version 7.0
-.target sm_52
-.address_size 64
-.visible .entry hsdk_ring(.param .u64 counter) {
-    .reg .u64 %counter;
-    ld.param.u64 %counter, [counter];
-    membar.sys;
-    red.add.u32 [%counter], 1;
-    ret;
-}";
-
-static RING: LazyLock<Arc<KernelCode>> = LazyLock::new(|| {
-    let twin = |_, arguments: &[Argument]| {
-        if let [Argument::Write(counter)] = arguments {
-            // SAFETY: `ringing` is the only launch of this kernel, and passes a doorbell.
-            unsafe { counter_at(counter.address()) }.fetch_add(1, Ordering::Release);
-        }
-    };
-    Kernel::<(*mut u32,)>::ptx("hsdk_ring", RING_PTX).with_untyped_twin(twin).lasting().code()
-});
 
 impl Default for Doorbell {
     fn default() -> Self {
@@ -109,8 +103,9 @@ impl Default for Doorbell {
     }
 }
 
+#[expect(clippy::missing_fields_in_debug, reason = "the count of rings says it all")]
 impl fmt::Debug for Doorbell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Doorbell").field("rings", &self.0.rings()).finish()
+        f.debug_struct("Doorbell").field("rings", &self.bell.rings()).finish()
     }
 }

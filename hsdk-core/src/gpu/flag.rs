@@ -1,6 +1,6 @@
 //! A word in device memory by which kernels steer a region.
 
-use super::{HasOperand, Readable, Writable};
+use super::operands::{HasOperand, Readable, Writable};
 use crate::tensor::{Buffer, Contiguous, Device, Operand};
 
 /// What a region's `until` and `only_if` look at. Clones share it.

@@ -1,60 +1,41 @@
 //! [`Gpu`], through which operators enqueue work, and the types that describe that work.
 
 mod arguments;
-mod branching;
 mod doorbell;
-mod fingerprint;
 mod flag;
-mod fusion;
-mod holdings;
 mod kernel;
-mod lane;
 mod map;
-mod mirrors;
 mod operands;
-mod operation;
-mod probe;
-mod recording;
-mod replay;
-mod track;
+mod shapes;
+mod state;
 
-use std::ffi::c_void;
 use std::rc::Rc;
 
-pub(crate) use arguments::{Argument, ArgumentList};
-pub use arguments::{Arguments, Parameter, Signature};
-pub(crate) use branching::{Branching, Runner};
+use hsdk_kernel::Scalar;
+
+use crate::base::{Code, Error, Failure, Profile, Result, limits, opaque_debug};
+use crate::command::{
+    Argument, ArgumentList, LaunchConfig, Operation, RawCall, RawStream, Transfer,
+};
+use crate::submit::Submitter;
+use crate::tensor::{Contiguous, GpuVisible, Operand};
+pub use arguments::{Arguments, Signature};
 pub(crate) use doorbell::Bell;
 pub use doorbell::Doorbell;
-pub(crate) use fingerprint::Fingerprint;
 pub use flag::DeviceFlag;
-pub(crate) use fusion::fuse;
-pub(crate) use kernel::{Image, KernelCode};
-pub use kernel::{Kernel, LaunchConfig};
-pub(crate) use lane::{Attachment, Lane};
-pub use map::Val;
-pub(crate) use map::program;
+pub use kernel::Kernel;
 pub(crate) use operands::HasOperand;
 #[cfg(feature = "cudarc")]
 pub(crate) use operands::for_each_tuple;
-pub use operands::{MapInputs, MapOutputs, Readable, Writable};
-use operation::RawCall;
-pub(crate) use operation::{Map, Operation};
-pub(crate) use probe::{Row, Span, Spans};
-pub(crate) use recording::{Fault, Origin, Recording};
-pub(crate) use replay::Replay;
-pub(crate) use track::TrackId;
-
-use crate::error::{Code, Error, Failure, Result};
-use crate::limits;
-use crate::opaque::opaque_debug;
-use crate::tensor::{Contiguous, GpuVisible, Scalar};
+pub use operands::{Flat, MapInputs, MapOutputs, Readable, Writable};
+use shapes::Shapes;
+pub use state::DeviceState;
 
 /// Enqueues GPU work, and can do nothing else.
 ///
 /// In a region the work is recorded once and replayed. Elsewhere it goes straight to the stream.
-/// Either way it runs in the order given, after the work that produced its inputs. Lengths are
-/// always checked.
+/// Either way it runs in the order given, after the work that produced its inputs. Lengths and
+/// shapes are always checked.
 pub struct Gpu<'a> {
     target: Target<'a>,
     iteration: usize,
@@ -62,13 +43,13 @@ pub struct Gpu<'a> {
 }
 
 enum Target<'a> {
-    Stream(&'a mut Lane),
+    Stream(&'a mut Submitter),
     Recording(&'a mut Vec<Operation<'static>>),
 }
 
 impl<'a> Gpu<'a> {
-    pub(crate) fn immediate(lane: &'a mut Lane) -> Self {
-        Self { target: Target::Stream(lane), iteration: 0, iterations: 1 }
+    pub(crate) fn immediate(submitter: &'a mut Submitter) -> Self {
+        Self { target: Target::Stream(submitter), iteration: 0, iterations: 1 }
     }
 
     pub(crate) fn recording(operations: &'a mut Vec<Operation<'static>>) -> Self {
@@ -89,10 +70,38 @@ impl<'a> Gpu<'a> {
         self.iterations
     }
 
+    fn copy_as(
+        &mut self,
+        transfer: Option<Transfer>,
+        source: &Operand,
+        target: &Operand,
+    ) -> Result<()> {
+        if source.len() != target.len() {
+            let (from, to) = (source.len(), target.len());
+            return Err(Failure::msg(format_args!("`copy` from {from} elements to {to}")));
+        }
+        self.enqueue(Operation::Copy { source: source.clone(), target: target.clone(), transfer })
+    }
+
+    /// A copy that a region makes once in each launch: an upload first, and a download last.
+    pub(crate) fn transfer(
+        &mut self,
+        transfer: Transfer,
+        source: &Operand,
+        target: &Operand,
+    ) -> Result<()> {
+        let iteration = if transfer == Transfer::Upload { 0 } else { self.iterations - 1 };
+        if self.iteration == iteration {
+            self.copy_as(Some(transfer), source, target)
+        } else {
+            Ok(())
+        }
+    }
+
     fn enqueue(&mut self, operation: Operation<'static>) -> Result<()> {
         match &mut self.target {
             _ if operation.is_empty() => {}
-            Target::Stream(lane) => lane.run(&operation)?,
+            Target::Stream(submitter) => submitter.run(&operation)?,
             Target::Recording(operations) if operations.len() == limits::REGION_NODES => {
                 let message =
                     format!("more than {} operations were recorded", limits::REGION_NODES);
@@ -121,25 +130,27 @@ impl Gpu<'_> {
         })
     }
 
-    /// Copies `source` to `target`, which must have as many elements, between any kinds of memory.
+    /// Copies `source` to `target`, between any kinds of memory. Two tensors must have one shape, and a
+    /// [`Buffer`](crate::Buffer) or a [`Flat`] as many elements as the other side.
     pub fn copy<R, W>(&mut self, source: R, target: W) -> Result<()>
     where
         R: Readable<Layout = Contiguous>,
         W: Writable<Element = R::Element, Layout = Contiguous>,
     {
-        let (source, target) = (source.operand().clone(), target.operand().clone());
-        if source.len() != target.len() {
-            let (from, to) = (source.len(), target.len());
-            return Err(Failure::msg(format_args!("`copy` from {from} elements to {to}")));
+        let mut shapes = Shapes::default();
+        if source.operand().len() == target.operand().len() {
+            [source.shape(), target.shape()].into_iter().for_each(|shape| shapes.add(shape));
         }
-        self.enqueue(Operation::Copy { source, target })
+        shapes.check("copy")?;
+        self.copy_as(None, source.operand(), target.operand())
     }
 
     /// Computes each element of `outputs` from the elements of `inputs` at the same index.
     ///
-    /// Each side is one tensor or buffer, or a tuple of them, all of one length. An output may also
+    /// Each side is one tensor or buffer, or a tuple of them, all of one length, and the tensors of
+    /// one shape. No output may be given twice. An output may also
     /// be an input, and a [`DeviceParam`](crate::DeviceParam) gives every element its one value.
-    /// `function` is called once, on symbolic [`Val`]s, to learn the expression. Host
+    /// `function` is called once, on symbolic [`Val`](crate::Val)s, to learn the expression. Host
     /// values that it uses become arguments of the kernel, so new values compile nothing.
     ///
     /// ```
@@ -163,12 +174,18 @@ impl Gpu<'_> {
         outputs: O,
         function: impl FnOnce(I::Values) -> O::Values,
     ) -> Result<()> {
-        self.enqueue(Operation::Map(map::trace(&inputs, &outputs, function)?))
+        let map = map::trace_map(&inputs, &outputs, function)?;
+        if let Target::Stream(submitter) = &mut self.target
+            && submitter.profile == Profile::Research
+        {
+            submitter.check_divisors(&map)?;
+        }
+        self.enqueue(Operation::Map(map))
     }
 
     /// Rings a doorbell, once the work before this is done.
     pub fn ring(&mut self, doorbell: &Doorbell) -> Result<()> {
-        self.enqueue(doorbell.ringing())
+        self.enqueue(Operation::Ring { counter: doorbell.counter().clone() })
     }
 
     /// Launches a kernel of your own. `arguments` is a tuple that matches its [`Signature`].
@@ -225,24 +242,13 @@ impl Gpu<'_> {
         call: impl Fn(RawStream, &[Argument]) -> Result<()> + 'static,
     ) -> Result<()> {
         match &mut self.target {
-            Target::Stream(lane) => {
-                lane.run(&Operation::Raw { arguments, call: RawCall::Lent(&call) })
+            Target::Stream(submitter) => {
+                submitter.run(&Operation::Raw { arguments, call: RawCall::Lent(&call) })
             }
             Target::Recording(_) => {
                 self.enqueue(Operation::Raw { arguments, call: RawCall::Kept(Rc::new(call)) })
             }
         }
-    }
-}
-
-/// The stream that a [`Gpu::raw`] closure must use. Its context is current.
-#[derive(Clone, Copy, Debug)]
-pub struct RawStream(pub(crate) *mut c_void);
-
-impl RawStream {
-    /// The `CUstream`, which is also a `cudaStream_t`.
-    pub fn as_ptr(self) -> *mut c_void {
-        self.0
     }
 }
 

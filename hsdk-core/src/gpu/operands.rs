@@ -1,10 +1,12 @@
 //! What GPU work can read and write.
 
-use super::map::{Results, Val};
-use super::operation::Operands;
-use super::program::Op;
+use hsdk_kernel::trace::{self, Results};
+use hsdk_kernel::{Element, Val};
+
+use super::shapes::Shapes;
+use crate::command::Operands;
 use crate::tensor::{
-    Buffer, Contiguous, Device, DeviceParam, Element, GpuVisible, Layout, Memory, Operand, Shape,
+    Buffer, Contiguous, Device, DeviceParam, Extents, GpuVisible, Layout, Memory, Operand, Shape,
     Tensor,
 };
 
@@ -32,11 +34,20 @@ pub trait Writable: Readable {}
 /// Seals [`Readable`].
 pub trait HasOperand {
     fn operand(&self) -> &Operand;
+
+    /// `None` if it goes with any shape of its length.
+    fn shape(&self) -> Option<&Extents> {
+        None
+    }
 }
 
 impl<T: Element, S: Shape, M: Memory, L: Layout> HasOperand for Tensor<T, S, M, L> {
     fn operand(&self) -> &Operand {
         &self.view().operand
+    }
+
+    fn shape(&self) -> Option<&Extents> {
+        Some(&self.view().extents)
     }
 }
 impl<T: Element, S: Shape, M: Memory, L: Layout> Readable for Tensor<T, S, M, L> {
@@ -64,6 +75,10 @@ macro_rules! readable_through {
             fn operand(&self) -> &Operand {
                 R::operand(self)
             }
+
+            fn shape(&self) -> Option<&Extents> {
+                R::shape(self)
+            }
         }
         impl<R: Readable> Readable for $pointer {
             type Element = R::Element;
@@ -75,6 +90,27 @@ macro_rules! readable_through {
     )*};
 }
 readable_through!(&R, &mut R);
+
+/// A tensor taken as a row of elements, which like a [`Buffer`] goes with any shape of its length.
+///
+/// `gpu.copy(Flat(io.picture), io.row)` copies a picture row after row.
+#[derive(Clone, Copy, Debug)]
+pub struct Flat<R>(pub R);
+
+impl<R: Readable> HasOperand for Flat<R> {
+    fn operand(&self) -> &Operand {
+        self.0.operand()
+    }
+}
+
+impl<R: Readable> Readable for Flat<R> {
+    type Element = R::Element;
+    type Memory = R::Memory;
+    type Layout = R::Layout;
+}
+
+#[diagnostic::do_not_recommend]
+impl<R: Writable> Writable for Flat<R> {}
 
 /// The inputs of a [`map`](super::Gpu::map): one contiguous [`Readable`] that the GPU can reach, a
 /// reference to a [`DeviceParam`], a tuple of up to twelve, or `()`. Sealed.
@@ -95,12 +131,13 @@ pub trait MapOutputs: OperandList {
 
 /// Seals [`MapInputs`] and [`MapOutputs`].
 pub trait OperandList {
-    fn append_to(&self, operands: &mut Operands);
+    fn append_to<'a>(&'a self, operands: &mut Operands, shapes: &mut Shapes<'a>);
 }
 
 impl<R: Readable> OperandList for R {
-    fn append_to(&self, operands: &mut Operands) {
+    fn append_to<'a>(&'a self, operands: &mut Operands, shapes: &mut Shapes<'a>) {
         operands.push(self.operand().clone());
+        shapes.add(self.shape());
     }
 }
 
@@ -108,7 +145,7 @@ impl<R: Readable<Memory: GpuVisible, Layout = Contiguous>> MapInputs for R {
     type Values = Val<R::Element>;
 
     fn load() -> Self::Values {
-        Val::next_input(Op::Input)
+        trace::input()
     }
 }
 
@@ -117,7 +154,7 @@ impl<W: Writable<Memory: GpuVisible, Layout = Contiguous>> MapOutputs for W {
 }
 
 impl<T: Element> OperandList for &DeviceParam<T> {
-    fn append_to(&self, operands: &mut Operands) {
+    fn append_to(&self, operands: &mut Operands, _: &mut Shapes<'_>) {
         operands.push(self.operand.clone());
     }
 }
@@ -126,12 +163,12 @@ impl<T: Element> MapInputs for &DeviceParam<T> {
     type Values = Val<T>;
 
     fn load() -> Self::Values {
-        Val::next_input(Op::Uniform)
+        trace::uniform()
     }
 }
 
 impl OperandList for () {
-    fn append_to(&self, _: &mut Operands) {}
+    fn append_to(&self, _: &mut Operands, _: &mut Shapes<'_>) {}
 }
 
 impl MapInputs for () {
@@ -143,8 +180,8 @@ impl MapInputs for () {
 macro_rules! operand_tuple {
     ($($name:ident $_other:ident $index:tt)+) => {
         impl<$($name: OperandList),+> OperandList for ($($name,)+) {
-            fn append_to(&self, operands: &mut Operands) {
-                $(self.$index.append_to(operands);)+
+            fn append_to<'a>(&'a self, operands: &mut Operands, shapes: &mut Shapes<'a>) {
+                $(self.$index.append_to(operands, shapes);)+
             }
         }
         impl<$($name: MapInputs),+> MapInputs for ($($name,)+) {
@@ -156,11 +193,6 @@ macro_rules! operand_tuple {
         }
         impl<$($name: MapOutputs),+> MapOutputs for ($($name,)+) {
             type Values = ($($name::Values,)+);
-        }
-        impl<$($name: Results),+> Results for ($($name,)+) {
-            fn store(self) {
-                $(self.$index.store();)+
-            }
         }
     };
 }

@@ -4,17 +4,15 @@ use std::any::TypeId;
 use std::ops::Range;
 use std::time::Duration;
 
-pub use super::kind::*;
 use super::link::Link;
+pub use super::model::WhenFull;
+use super::model::{
+    Boundary, Constraint, Graph, NamedOperator, PartId, PortId, Region, Terminal, Wire,
+};
 pub use super::node::{Body, Embeds, Inside, Node, Wirable};
-use super::splice::{Boundary, Terminal, Wire};
-use super::{Constraint, Graph, NamedOperator, OperatorId, PortId, Region};
-pub use super::{RegionOptions, WhenFull};
-use crate::error::Code;
-use crate::execution::Profile;
-
-/// Operators and embedded graphs, numbered in the order in which they were added.
-pub type PartId = usize;
+pub use super::region_options::RegionOptions;
+use crate::base::{Code, Profile};
+use crate::operator::OperatorId;
 
 /// It trusts its caller for the types of edges, and for each `cuda_graph` region being a chain.
 pub struct Builder {
@@ -24,7 +22,7 @@ pub struct Builder {
 }
 
 struct Part {
-    operators: Range<OperatorId>,
+    operators: Range<usize>,
     is_embedded: bool,
 }
 
@@ -33,18 +31,7 @@ impl Builder {
     pub const SELF: PartId = PartId::MAX;
 
     pub fn empty() -> Self {
-        let graph = Graph {
-            operators: Vec::new(),
-            edges: Vec::new(),
-            regions: Vec::new(),
-            constraints: Vec::new(),
-            partitions: Vec::new(),
-            auto_partition: false,
-            boundary: None,
-            faults: Vec::new(),
-            excess: None,
-        };
-        Self { graph, parts: Vec::new(), wires: Vec::new() }
+        Self { graph: Graph::empty(), parts: Vec::new(), wires: Vec::new() }
     }
 
     pub fn operator<O: Wirable>(&mut self, name: &str, operator: O) -> Node<O> {
@@ -52,14 +39,17 @@ impl Builder {
         let body = self.graph.surround(|| operator.into_body());
         let is_embedded = matches!(body, Body::Graph(_));
         match body {
-            Body::Operator(hosted) => self.graph.operators.push(NamedOperator {
-                name: name.into(),
-                declaration: O::declaration(),
-                hosted,
-                partition: None,
-                restartable: false,
-                depends_on: Vec::new(),
-            }),
+            Body::Operator(hosted) => {
+                _ = self.graph.operators.push(NamedOperator {
+                    name: name.into(),
+                    declaration: O::declaration(),
+                    hosted,
+                    partition: None,
+                    restartable: false,
+                    background: false,
+                    depends_on: Vec::new(),
+                });
+            }
             Body::Graph(body) => {
                 let (part, owner) = (self.parts.len(), TypeId::of::<O>());
                 self.wires.extend(self.graph.splice(name, part, owner, body));
@@ -130,7 +120,7 @@ impl Builder {
     pub fn partition(&mut self, name: &str, members: &[PartId]) {
         for id in self.operators_of(members) {
             let operator = &mut self.graph.operators[id];
-            if operator.partition.replace(self.graph.partitions.len()).is_some() {
+            if operator.partition.replace(self.graph.partitions.next_idx()).is_some() {
                 let fault = format!("`{}` is placed twice, last in `{name}`", operator.name);
                 self.graph.faults.push((Code::Misplaced, fault));
             }
@@ -148,10 +138,16 @@ impl Builder {
         }
     }
 
+    pub fn background(&mut self, part: PartId) {
+        for id in self.operators_of(&[part]) {
+            self.graph.operators[id].background = true;
+        }
+    }
+
     pub fn depends_on(&mut self, dependent: PartId, dependency: PartId) {
         for id in self.operators_of(&[dependent]) {
             let depends_on = &mut self.graph.operators[id].depends_on;
-            depends_on.extend(self.parts[dependency].operators.clone());
+            depends_on.extend(self.parts[dependency].operators.clone().map(OperatorId::new));
             depends_on.sort_unstable();
             depends_on.dedup();
         }
@@ -163,7 +159,11 @@ impl Builder {
     }
 
     fn operators_of(&self, parts: &[PartId]) -> Vec<OperatorId> {
-        parts.iter().flat_map(|&part| self.parts[part].operators.clone()).collect()
+        parts
+            .iter()
+            .flat_map(|&part| self.parts[part].operators.clone())
+            .map(OperatorId::new)
+            .collect()
     }
 
     fn wire(
@@ -176,7 +176,7 @@ impl Builder {
         let terminal = |(part, port), embedded: fn(PartId, usize) -> Terminal| match part {
             Self::SELF => Terminal::Own(port),
             _ if self.parts[part].is_embedded => embedded(part, port),
-            _ => Terminal::Port(PortId { operator: self.parts[part].operators.start, port }),
+            _ => Terminal::Port(PortId { operator: self.parts[part].operators.start.into(), port }),
         };
         let (from, to) = (terminal(from, Terminal::Exit), terminal(to, Terminal::Entry));
         Wire { from, to, queue_depth, when_full, widened_to: None, is_inner: false }

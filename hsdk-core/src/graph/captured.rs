@@ -2,51 +2,54 @@
 //!
 //! `graph!` cannot see those of an `impl Stage`, or of an operator inside an embedded graph.
 
-use super::{Edge, Graph, NamedOperator, OperatorId, Region, WhenFull};
-use crate::error::{Code, Error};
-use crate::operator::declaration::Select;
-
-impl Region {
-    pub(super) fn title(&self) -> String {
-        format!("CUDA Graph region `{}`", self.name)
-    }
-}
+use super::ids::EdgeId;
+use super::model::{Edge, Graph, NamedOperator, Region, WhenFull};
+use super::wiring::Wiring;
+use crate::base::{Code, Error};
+use crate::edge::Select;
 
 impl Graph {
-    pub(super) fn capture_faults(&self, region: &Region) -> Vec<Error> {
-        let entering = |edge: &&Edge| region.chain.contains(&edge.to.operator);
-        let leaving = |edge: &&Edge| region.chain.contains(&edge.from.operator) && !entering(edge);
-        let (incoming, egresses): (Vec<_>, Vec<_>) = (
-            self.edges.iter().filter(entering).collect(),
-            self.edges.iter().filter(leaving).collect(),
-        );
+    pub(super) fn capture_faults(&self, wiring: &Wiring, region: &Region) -> Vec<Error> {
+        let own = wiring.region_of[region.chain[0]];
+        let as_written = |mut ids: Vec<EdgeId>| {
+            ids.sort_unstable();
+            ids.into_iter().map(|id| &self.edges[id])
+        };
+        let incoming = as_written(wiring.incoming(&region.chain).collect());
+        let egresses = as_written(wiring.outgoing(&region.chain).collect());
+        let egresses: Vec<_> =
+            egresses.filter(|edge| wiring.region_of[edge.to.operator] != own).collect();
 
-        let mut errors: Vec<_> = self.boundary_fault(region, &egresses).into_iter().collect();
+        let mut errors: Vec<_> =
+            self.boundary_fault(wiring, region, &egresses).into_iter().collect();
         if errors.is_empty() {
             // An edge into another region is judged there, as its ingress.
-            let egress = egresses.iter().filter(|edge| !self.is_member(edge.to.operator));
-            errors.extend(incoming.iter().chain(egress).flat_map(|edge| self.edge_faults(edge)));
+            let egress =
+                egresses.into_iter().filter(|edge| wiring.region_of[edge.to.operator].is_none());
+            errors.extend(incoming.chain(egress).flat_map(|edge| self.edge_faults(wiring, edge)));
             for &member in &region.chain {
-                let is_fed = incoming.iter().any(|edge| edge.to.operator == member);
+                let is_fed = wiring.edges_into(member).iter().any(Option::is_some);
                 errors.extend(member_faults(&self.operators[member], is_fed));
             }
         }
         errors.into_iter().map(|error| error.within(region.title())).collect()
     }
 
-    fn is_member(&self, operator: OperatorId) -> bool {
-        self.regions.iter().any(|region| region.chain.contains(&operator))
-    }
-
     /// One edge at the port of an embedded graph may stand for several.
-    fn boundary_fault(&self, region: &Region, egresses: &[&Edge]) -> Option<Error> {
+    fn boundary_fault(
+        &self,
+        wiring: &Wiring,
+        region: &Region,
+        egresses: &[&Edge],
+    ) -> Option<Error> {
         if let [first, second, ..] = egresses {
             let [first, second] = [first, second].map(|edge| self.describe(edge));
             let fault = format!("{first} and {second} both leave it; branch after the region");
             return Some(Error::new(Code::SeveralBoundaries, fault));
         }
-        let ingress = self.edges.iter().find(|edge| edge.to.operator == region.chain[0])?;
-        let rival = self.edges.iter().find(|it| it.from == ingress.from && it.to != ingress.to)?;
+        let ingress = &self.edges[wiring.boundaries(region)[0]?];
+        let mut siblings = wiring.edges_out_of(ingress.from).iter().map(|&id| &self.edges[id]);
+        let rival = siblings.find(|it| it.to != ingress.to)?;
         let [ingress, rival] = [ingress, rival].map(|edge| self.describe(edge));
         let fault = format!("its ingress {ingress} shares an output with {rival}");
         Some(Error::new(
@@ -55,11 +58,11 @@ impl Graph {
         ))
     }
 
-    fn edge_faults(&self, edge: &Edge) -> impl Iterator<Item = Error> {
+    fn edge_faults(&self, wiring: &Wiring, edge: &Edge) -> impl Iterator<Item = Error> {
         let output = &self.operators[edge.from.operator].declaration.outputs[edge.from.port];
         let input = &self.operators[edge.to.operator].declaration.inputs[edge.to.port];
         // A member's outputs are judged with the member, connected or not.
-        let is_outsider = !self.is_member(edge.from.operator);
+        let is_outsider = wiring.region_of[edge.from.operator].is_none();
         let rules = [
             // A depth of zero has a rule of its own.
             (edge.queue_depth.max(input.queue_depth) > 1, Code::QueueDepth, "queue_depth"),
@@ -76,10 +79,7 @@ impl Graph {
     }
 
     fn describe(&self, edge: &Edge) -> String {
-        let [from, to] = [edge.from, edge.to].map(|port| &self.operators[port.operator]);
-        let output = from.declaration.outputs[edge.from.port].name;
-        let input = to.declaration.inputs[edge.to.port].name;
-        format!("`{}.{output} -> {}.{input}`", from.name, to.name)
+        format!("`{} -> {}`", self.output_path(edge.from), self.input_path(edge.to))
     }
 }
 

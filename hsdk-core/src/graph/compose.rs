@@ -1,9 +1,7 @@
-//! The traits that make parts of a graph reusable.
+//! The trait that makes part of a graph reusable.
 
-use super::Graph;
-use super::node::Wirable;
-use super::ports::{Only, SoleInput, SoleOutput};
-use crate::operator::declaration::Declared;
+use super::model::Graph;
+use crate::operator::Declared;
 
 /// An `#[operator(embedded)]` struct: a graph that is wired like one operator.
 ///
@@ -40,25 +38,3 @@ pub trait Compose: Declared + Send {
     /// option, the outer one wins.
     fn compose(self) -> Graph;
 }
-
-/// An operator, or an embedded graph, with one input of `In` and one output of `Out`.
-///
-/// It lets a function take or return something that [`graph!`](crate::graph!) can wire. A member of
-/// a `cuda_graph` region is an `impl Stage<In, Out> + Capture`. The operator's options are hidden
-/// from `graph!`, so the rules on them wait for [`compile`](Graph::compile).
-///
-/// ```
-/// use hsdk_core::prelude::*;
-///
-/// fn to_device<S: Shape>() -> impl Stage<Tensor<f32, S, Pinned>, Tensor<f32, S>> + Capture {
-///     Upload::new()
-/// }
-/// ```
-#[diagnostic::on_unimplemented(
-    message = "[HSDK0101] `{Self}` is not a stage from `{In}` to `{Out}`",
-    label = "needs exactly that one input and that one output"
-)]
-pub trait Stage<In, Out>: Wirable + SoleInput<Only<In>> + SoleOutput<Only<Out>> {}
-
-#[diagnostic::do_not_recommend]
-impl<In, Out, O: Wirable + SoleInput<Only<In>> + SoleOutput<Only<Out>>> Stage<In, Out> for O {}

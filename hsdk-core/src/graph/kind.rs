@@ -1,11 +1,11 @@
 //! What kind of thing a type is. Its traits tell, and an `impl Stage` can show those too.
 
-use super::Compose;
 use super::builder::Builder;
+use super::compose::Compose;
 use super::facts::{Fact, Fail, Pass, answers, falls_back, token, unproven};
 use super::node::{Embeds, Inside, Node, Wirable};
 use super::ports::{NoSolePort, SoleInput, SoleOutput};
-use crate::operator::declaration::Declared;
+use crate::operator::Declared;
 use crate::operator::{Capture, Compute};
 
 token! {
@@ -36,6 +36,12 @@ token! {
 impl<V> Verdict<V> {
     pub fn unlocks<T>(&self, subject: T) -> T {
         subject
+    }
+}
+
+impl<O: Declared> Node<O> {
+    pub fn kind(&self) -> Kind<O> {
+        Kind::NEW
     }
 }
 

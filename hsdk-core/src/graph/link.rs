@@ -8,7 +8,9 @@ use std::ops::Deref;
 
 use super::facts::{Carried, Fact, Fail, Known, Pass, Sequel};
 use super::ports::{InputPort, OutputPort, Position};
-use crate::tensor::{Dyn, Element, Fixed, Layout, Memory, Shape, Tensor, TensorType};
+use hsdk_kernel::Element;
+
+use crate::tensor::{Dyn, Fixed, Layout, Memory, Shape, Tensor, TensorType};
 
 const EQUAL: u8 = 0;
 const WIDENING: u8 = 1;

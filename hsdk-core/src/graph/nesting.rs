@@ -4,16 +4,8 @@
 
 use std::cell::Cell;
 
-use super::Graph;
-use crate::error::{Code, Error};
-use crate::limits;
-
-/// Why embedded graphs were left out.
-#[derive(Clone, Copy)]
-pub(super) enum Excess {
-    Operators,
-    Depth,
-}
+use super::model::{Excess, Graph};
+use crate::base::{Code, Error, limits};
 
 /// The unfinished graphs around the one that is being built.
 #[derive(Clone, Copy, Default)]

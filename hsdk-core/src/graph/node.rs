@@ -1,13 +1,13 @@
 //! What `graph!` may wire, and the handles through which it asks about their types.
 
-use super::builder::Builder;
+use super::compose::Compose;
 use super::facts::{Known, token};
-use super::kind::Kind;
+use super::model::Graph;
+use super::nesting;
 use super::ports::{Checklist, Sole, SoleInput, SoleOutput};
-use super::{Graph, nesting};
+use crate::operator::Declared;
+use crate::operator::Hosted;
 use crate::operator::Operator;
-use crate::operator::declaration::Declared;
-use crate::operator::hosted::Hosted;
 
 /// An operator or an embedded graph.
 #[diagnostic::on_unimplemented(
@@ -32,10 +32,10 @@ pub enum Body {
 }
 
 impl Body {
-    pub fn compose(embedded: impl super::Compose) -> Self {
+    pub fn compose(embedded: impl Compose) -> Self {
         Self::Graph(match nesting::excess() {
             None => embedded.compose(),
-            excess => Graph { excess, ..Builder::empty().finish() },
+            excess => Graph { excess, ..Graph::empty() },
         })
     }
 }
@@ -56,10 +56,6 @@ token! {
 }
 
 impl<O: Declared> Node<O> {
-    pub fn kind(&self) -> Kind<O> {
-        Kind::NEW
-    }
-
     /// A node is the proof of every rule that it has passed through.
     pub fn unlocks<T>(&self, subject: T) -> T {
         subject

@@ -30,6 +30,11 @@ impl Default for RegionOptions {
 }
 
 impl RegionOptions {
+    /// Whether the GPU decides how a launch ends.
+    pub(crate) fn decides(&self) -> bool {
+        self.until.is_some() || self.only_if.is_some()
+    }
+
     /// It only borrows, so that the program can keep its flag.
     pub fn flag(flag: &DeviceFlag) -> Option<DeviceFlag> {
         Some(flag.clone())

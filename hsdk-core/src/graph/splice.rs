@@ -3,41 +3,8 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 
-use super::builder::PartId;
-use super::{Edge, Graph, PortId, WhenFull};
-use crate::error::Code;
-use crate::tensor::TensorType;
-
-/// One end of a [`Wire`].
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Terminal {
-    Port(PortId),
-    /// An input of an embedded graph.
-    Entry(PartId, usize),
-    /// An output of an embedded graph.
-    Exit(PartId, usize),
-    /// `self.PORT`.
-    Own(usize),
-}
-
-/// An edge as it was written. Those that meet at a port of an embedded graph become one [`Edge`].
-#[derive(Clone, Copy)]
-pub(super) struct Wire {
-    pub(super) from: Terminal,
-    pub(super) to: Terminal,
-    pub(super) queue_depth: Option<usize>,
-    pub(super) when_full: Option<WhenFull>,
-    pub(super) widened_to: Option<TensorType>,
-    /// Whether it was written in an embedded graph, so that its options give way to the outer ones.
-    pub(super) is_inner: bool,
-}
-
-/// The loose ends of an embedded graph's body.
-pub(super) struct Boundary {
-    /// The type whose ports they are.
-    pub(super) owner: TypeId,
-    pub(super) wires: Vec<Wire>,
-}
+use super::model::{Edge, Graph, PartId, PortId, Terminal, WhenFull, Wire};
+use crate::base::Code;
 
 impl Graph {
     /// Takes in the body of the embedded graph `name`. Returns the wires that end at its ports.

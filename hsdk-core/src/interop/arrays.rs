@@ -1,10 +1,11 @@
 //! ndarray views of host-visible tensors.
 
+use hsdk_kernel::Element;
 use ndarray::{ArrayView, ArrayViewMut, IntoDimension, ShapeBuilder, StrideShape};
 
-use crate::error::Result;
+use crate::base::Result;
 use crate::operator::{Loan, Sample};
-use crate::tensor::{Element, HostVisible, Layout, Shape, Tensor};
+use crate::tensor::{HostVisible, Layout, Shape, Tensor};
 
 /// `Ix2` for a shape of rank 2, and so on.
 type Rank<S> = <<S as Shape>::Extents as IntoDimension>::Dim;

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::cublas::{CudaBlas, sys};
 
-use super::SliceSignature;
+use super::slices::SliceSignature;
 use super::stream::require_library;
-use crate::error::Result;
-use crate::gpu::{Argument, Arguments, Gpu};
+use crate::base::{Result, lock};
+use crate::command::Argument;
+use crate::gpu::{Arguments, Gpu};
 use crate::operator::Lifecycle;
-use crate::sync::lock;
 use crate::tensor::Buffer;
 
 /// What NVIDIA recommends for Hopper, and more than earlier architectures need.
@@ -59,7 +59,7 @@ impl Gpu<'_> {
                 let mut handle = lock(&handle);
                 handle.set_stream(Arc::clone(stream))?;
                 let workspace =
-                    ptr::with_exposed_provenance_mut(arguments[last].pointee().address());
+                    ptr::with_exposed_provenance_mut(arguments[last].bits().get::<usize>());
                 sys::cublasSetWorkspace_v2(*handle.handle(), workspace, WORKSPACE_BYTES)
                     .result()?;
                 let done = call(&handle, P::as_slices(arguments, stream));

@@ -6,13 +6,13 @@ use cudarc::cufft::CudaFft;
 use cudarc::cufft::result::CufftError;
 use cudarc::driver::CudaStream;
 
-use super::SliceSignature;
+use super::slices::SliceSignature;
 use super::stream::require_library;
-use crate::error::Result;
-use crate::gpu::{Argument, Arguments, Gpu};
-use crate::opaque::opaque_debug;
+use crate::backend::foreign;
+use crate::base::{Result, lock, opaque_debug};
+use crate::command::Argument;
+use crate::gpu::{Arguments, Gpu};
 use crate::operator::Lifecycle;
-use crate::sync::lock;
 use crate::tensor::Buffer;
 
 /// A cuFFT plan for [`Gpu::cufft`].
@@ -33,7 +33,7 @@ impl Cufft {
         require_library!(cufft, "cuFFT")?;
         let plan = Arc::new(plan(context.default_stream())?.into());
         // Planning may leave work on the default stream, which ours does not wait for.
-        context.default_stream().synchronize()?;
+        foreign::synchronize_default_stream()?;
         let work_area = Buffer::zeros(1);
         cx.gpu().fill(&work_area, 0)?;
         Ok(Self { plan, work_area })

@@ -25,13 +25,14 @@ mod stream;
 
 #[cfg(feature = "cublas")]
 pub use cublas::Cublas;
-#[cfg(feature = "cudarc")]
-pub use cudarc;
 #[cfg(feature = "cufft")]
 pub use cufft::Cufft;
 #[cfg(feature = "dlpack")]
 pub use dlpack::DlpackTensor;
-#[cfg(feature = "ndarray")]
-pub use ndarray;
 #[cfg(feature = "cudarc")]
 pub use slices::{GpuSlice, GpuSliceMut, SliceSignature};
+
+#[cfg(feature = "cudarc")]
+pub use cudarc;
+#[cfg(feature = "ndarray")]
+pub use ndarray;

@@ -3,14 +3,14 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use bytemuck::Pod;
 use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{
     CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, LaunchArgs, PushKernelArg, SyncOnDrop,
 };
+use hsdk_kernel::Parameter;
 
-use crate::gpu::{Argument, Signature, for_each_tuple};
-use crate::tensor::Element;
+use crate::command::Argument;
+use crate::gpu::{Signature, for_each_tuple};
 
 /// What a [`Gpu::cudarc`](crate::Gpu::cudarc) closure gets for a `*const T`. It is a cudarc `DevicePtr`,
 /// and a reference to it is an argument for the launch builder.
@@ -28,13 +28,8 @@ struct Span<'a> {
     stream: &'a Arc<CudaStream>,
 }
 
-impl<'a> Span<'a> {
-    fn of(argument: &Argument, stream: &'a Arc<CudaStream>) -> Self {
-        let operand = argument.pointee();
-        Self { address: operand.address() as CUdeviceptr, bytes: operand.bytes(), stream }
-    }
-
-    /// The lane has ordered the work already, so cudarc has nothing to record.
+impl Span<'_> {
+    /// The submitter has ordered the work already, so cudarc has nothing to record.
     fn pointer(&self) -> (CUdeviceptr, SyncOnDrop<'static>) {
         (self.address, SyncOnDrop::Record(None))
     }
@@ -99,33 +94,22 @@ pub trait SliceSignature: Signature {
 }
 
 /// One parameter of a [`SliceSignature`].
-pub trait SliceParameter: crate::gpu::Parameter {
+pub trait SliceParameter: Parameter {
     type Slice<'a>;
 
     fn as_slice<'a>(argument: &Argument, stream: &'a Arc<CudaStream>) -> Self::Slice<'a>;
 }
 
-impl<T: Pod> SliceParameter for *const T {
-    type Slice<'a> = GpuSlice<'a, T>;
+impl<P: Parameter> SliceParameter for P {
+    type Slice<'a> = P::Select<GpuSlice<'a, P::Item>, GpuSliceMut<'a, P::Item>, P>;
 
     fn as_slice<'a>(argument: &Argument, stream: &'a Arc<CudaStream>) -> Self::Slice<'a> {
-        GpuSlice(Span::of(argument, stream), PhantomData)
-    }
-}
-
-impl<T: Element> SliceParameter for *mut T {
-    type Slice<'a> = GpuSliceMut<'a, T>;
-
-    fn as_slice<'a>(argument: &Argument, stream: &'a Arc<CudaStream>) -> Self::Slice<'a> {
-        GpuSliceMut(Span::of(argument, stream), PhantomData)
-    }
-}
-
-impl<T: Element> SliceParameter for T {
-    type Slice<'a> = T;
-
-    fn as_slice<'a>(argument: &Argument, _: &'a Arc<CudaStream>) -> Self::Slice<'a> {
-        argument.bits().get()
+        let span = || Span { address: argument.bits().get(), bytes: argument.bytes(), stream };
+        P::select(
+            || GpuSlice::<P::Item>(span(), PhantomData),
+            || GpuSliceMut::<P::Item>(span(), PhantomData),
+            || P::from_bits(argument.bits()),
+        )
     }
 }
 

@@ -3,19 +3,20 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
+use cudarc::driver::{CudaContext, CudaStream};
 
-use super::SliceSignature;
-use crate::error::{Code, Error, Result};
-use crate::execution::Backend;
-use crate::gpu::{Argument, ArgumentList, Arguments, Gpu};
+use super::slices::SliceSignature;
+use crate::backend::foreign;
+use crate::base::{Backend, Code, Error, Result};
+use crate::command::{Argument, ArgumentList};
+use crate::gpu::{Arguments, Gpu};
 use crate::operator::Lifecycle;
 
 impl Lifecycle<'_> {
     /// cudarc's handle on the primary context of the partition's device, for loading modules. It
     /// also serves a partition that has a Green Context.
     pub fn cudarc_context(&mut self) -> Result<Arc<CudaContext>> {
-        let device = self.lane.device()?;
+        let device = self.submitter.device()?;
         if device.backend != Backend::Cuda {
             let message = "the host back end cannot run this: cudarc and its libraries need a GPU";
             return Err(Error::new(Code::Unsupported, message).into());
@@ -68,17 +69,18 @@ impl Gpu<'_> {
 /// one that has made a stream has each launch wait for events, which a capture forbids.
 fn own_context() -> Result<Arc<CudaContext>> {
     thread_local! {
-        static CONTEXT: OnceCell<Result<Arc<CudaContext>, DriverError>> = const { OnceCell::new() };
+        static CONTEXT: OnceCell<Arc<CudaContext>> = const { OnceCell::new() };
     }
-    let find = || {
-        let mut device = 0;
-        // SAFETY: `device` is writable.
-        unsafe { sys::cuCtxGetDevice(&raw mut device) }.result()?;
-        let is_elsewhere =
-            |&ordinal: &i32| result::device::get(ordinal).is_ok_and(|it| it != device);
-        CudaContext::new((0..i32::MAX).take_while(is_elsewhere).count())
-    };
-    Ok(CONTEXT.with(|context| context.get_or_init(find).clone())?)
+    if let Some(context) = CONTEXT.with(|context| context.get().cloned()) {
+        return Ok(context);
+    }
+    let context = CudaContext::new(foreign::current_ordinal()?);
+    if context.is_err() {
+        // cudarc prefers `libcuda.so` to the driver's own name, and panics when it prints a stub's error.
+        foreign::refuse_stub()?;
+    }
+    let context = context?;
+    Ok(CONTEXT.with(|kept| Arc::clone(kept.get_or_init(|| context))))
 }
 
 /// Fails if one of cudarc's libraries is not installed, where cudarc would panic.

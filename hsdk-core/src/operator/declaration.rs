@@ -8,9 +8,12 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Copyable, Doorbell, Gate, Notifies};
-use crate::error::{Failure, Result};
-use crate::tensor::{Element, Extents, Layout, Memory, Shape, Tensor, TensorType};
+use hsdk_kernel::Element;
+
+use crate::base::{Failure, Result};
+use crate::edge::{Copyable, EventSource, InputDeclaration, Notifies, OutputDeclaration, Payload};
+use crate::gpu::Doorbell;
+use crate::tensor::{Extents, Layout, Memory, Shape, Tensor, TensorType};
 
 /// The static part of an operator's attributes. The types are facts that `graph!` checks.
 #[diagnostic::on_unimplemented(
@@ -100,7 +103,7 @@ pub enum Trigger {
     Aligned(Duration),
     Clock(Duration),
     Readable(OwnedFd),
-    Gated(Arc<dyn Gate>),
+    Event(Arc<dyn EventSource>),
     Spin,
 }
 
@@ -110,13 +113,19 @@ impl Trigger {
         Ok(Self::Readable(fd.as_fd().try_clone_to_owned()?))
     }
 
-    pub fn notified(source: &impl Notifies) -> Self {
-        Self::Gated(source.gate())
+    pub fn notified<O>(operator: &O, source: &impl Notifies) -> Self {
+        Self::Event(if is_field(source, operator) { source.own_source() } else { source.source() })
     }
 
-    pub fn doorbell(bell: &Doorbell) -> Self {
-        Self::Gated(bell.gate())
+    pub fn doorbell<O>(operator: &O, bell: &Doorbell) -> Self {
+        Self::Event(bell.source(is_field(bell, operator)))
     }
+}
+
+/// Whether it lies within the operator itself, so that nobody else can reach it.
+fn is_field<F, O>(field: &F, operator: &O) -> bool {
+    let start = std::ptr::from_ref(operator).addr();
+    (start..start + size_of::<O>()).contains(&std::ptr::from_ref(field).addr())
 }
 
 #[derive(Debug)]
@@ -129,49 +138,23 @@ pub struct Declaration {
     pub has_start_delay: bool,
 }
 
+impl Declaration {
+    /// How messages and plans call an input of the operator with this name.
+    pub(crate) fn input_path(&self, operator: &str, port: usize) -> String {
+        format!("{operator}.{}", self.inputs[port].name)
+    }
+
+    pub(crate) fn output_path(&self, operator: &str, port: usize) -> String {
+        format!("{operator}.{}", self.outputs[port].name)
+    }
+}
+
 /// What an exceeded `max_start_delay` leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Violation {
     Report,
     Degrade,
     Fail,
-}
-
-#[derive(Debug)]
-pub struct InputDeclaration {
-    pub name: &'static str,
-    pub payload: Payload,
-    pub queue_depth: usize,
-    pub history: usize,
-    pub optional: bool,
-    pub select: Select,
-}
-
-/// Which of its queued samples an input offers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Select {
-    Oldest,
-    /// Also `latest_within`, whose argument is [`Settings::declared_max_age`].
-    Latest,
-    All,
-}
-
-#[derive(Debug)]
-pub struct OutputDeclaration {
-    pub name: &'static str,
-    pub payload: Payload,
-    pub max_emits: usize,
-    pub pass_through: bool,
-    pub retry: bool,
-}
-
-/// What a port carries.
-#[derive(Clone, Copy, Debug)]
-pub struct Payload {
-    pub(crate) name: &'static str,
-    pub(crate) id: TypeId,
-    pub(crate) tensor: Option<TensorType>,
-    pub(crate) copyable: Option<Copyable>,
 }
 
 #[diagnostic::on_unimplemented(

@@ -1,7 +1,7 @@
 //! Works out an output's extents from its operator's inputs.
 
 use super::declaration::{InputExtents, Settings};
-use crate::error::{Code, Error, Failure};
+use crate::base::{Code, Error, Failure};
 use crate::tensor::{Extents, TensorType};
 
 /// The value of the output's `shape`. Without one, each `Dyn` axis takes the first input's extent.

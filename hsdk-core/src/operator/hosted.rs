@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use super::activation::Activation;
 use super::declaration::{Declared, Settings};
-use super::{Activation, Capture, Compute, Gate, Inbox, Lifecycle, Outbox, Views};
-use crate::error::Result;
+use super::lifecycle::Lifecycle;
+use super::traits::{Capture, Compute};
+use super::view::Views;
+use crate::base::Result;
+use crate::edge::{EventSource, Inbox, Outbox};
 use crate::gpu::Gpu;
 use crate::tensor::Batch;
 
@@ -16,6 +20,17 @@ pub trait BindQueues: Declared {
 /// Builds a [`Capture`] operator's `NamePorts`. Generated.
 pub trait BindViews: Declared {
     fn bind(views: Views<'_>) -> Self::Ports<'_>;
+}
+
+/// A struct with [`#[operator]`](macro@crate::operator) that implements [`Compute`] or [`Capture`].
+#[diagnostic::on_unimplemented(
+    message = "[HSDK0110] `{Self}` is not an operator",
+    label = "not an operator",
+    note = "put `#[operator]` on the struct, and implement `Compute` or `Capture`"
+)]
+pub trait Operator: Declared + Send {
+    #[doc(hidden)]
+    fn into_hosted(self) -> Hosted;
 }
 
 /// Any operator.
@@ -56,7 +71,7 @@ impl Hosted {
         }
     }
 
-    pub(crate) fn endpoint(&self) -> Option<Arc<dyn Gate>> {
+    pub(crate) fn endpoint(&self) -> Option<Arc<dyn EventSource>> {
         match &self.0 {
             Kind::Compute(operator) => operator.endpoint(),
             Kind::Capture(_) => None,
@@ -105,9 +120,16 @@ pub(crate) trait AnyCompute: Settings + Send {
 
     fn spare_samples(&self) -> usize;
 
-    fn endpoint(&self) -> Option<Arc<dyn Gate>>;
+    fn endpoint(&self) -> Option<Arc<dyn EventSource>>;
 
     fn activate(
+        &mut self,
+        inputs: &mut [Inbox],
+        outputs: &mut [Outbox],
+        cx: &mut Activation<'_>,
+    ) -> Result<()>;
+
+    fn end_stream(
         &mut self,
         inputs: &mut [Inbox],
         outputs: &mut [Outbox],
@@ -122,7 +144,7 @@ impl<O: Compute + BindQueues> AnyCompute for O {
         O::SPARE_SAMPLES
     }
 
-    fn endpoint(&self) -> Option<Arc<dyn Gate>> {
+    fn endpoint(&self) -> Option<Arc<dyn EventSource>> {
         self.__endpoint()
     }
 
@@ -134,6 +156,16 @@ impl<O: Compute + BindQueues> AnyCompute for O {
     ) -> Result<()> {
         let _sets = Batch::begin();
         self.compute(O::bind(inputs, outputs), cx)
+    }
+
+    fn end_stream(
+        &mut self,
+        inputs: &mut [Inbox],
+        outputs: &mut [Outbox],
+        cx: &mut Activation<'_>,
+    ) -> Result<()> {
+        let _sets = Batch::begin();
+        self.end_of_stream(O::bind(inputs, outputs), cx)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
-use super::{Inbox, Sample};
-use crate::error::{Failure, Result};
-use crate::opaque::opaque_debug;
+use super::sample::Sample;
+use crate::base::{Failure, Result, opaque_debug};
+use crate::edge::Inbox;
 
 /// An input port inside `compute`.
 ///
@@ -22,17 +22,18 @@ impl Inbox {
     }
 }
 
-#[expect(clippy::inline_always, reason = "each call would move the sample once more")]
 impl<P> Input<'_, P> {
     /// Takes the next sample on offer. It never waits: if there is none, that is an error.
     #[inline(always)]
     pub fn receive(&mut self) -> Result<Sample<P>> {
-        self.try_receive().ok_or_else(|| {
-            let name = self.inbox.name;
+        #[cold]
+        fn nothing(name: &str) -> Failure {
             Failure::msg(format_args!(
                 "input `{name}` has no sample; use `try_receive` where the trigger does not promise one"
             ))
-        })
+        }
+
+        self.try_receive().ok_or_else(|| nothing(self.inbox.name))
     }
 
     /// Takes the next sample on offer, if there is one.
@@ -48,7 +49,7 @@ impl<P> Input<'_, P> {
 
     /// The samples that earlier activations received, newest first, up to the port's `history`.
     pub fn history(&self) -> impl ExactSizeIterator<Item = Sample<P>> {
-        self.inbox.history().cloned().map(Sample::new)
+        self.inbox.history().map(|it| Sample::new(it.clone().open()))
     }
 
     /// Whether an edge leads here. Only an `optional` input can be without one.

@@ -1,10 +1,10 @@
 //! What the `setup`, `start` and `stop` hooks can do.
 
 use super::activation::device_access;
-use crate::error::{Failure, Result};
-use crate::execution::Backend;
-use crate::gpu::{Doorbell, Gpu, Kernel, Lane, Readable, Signature, Writable};
-use crate::opaque::opaque_debug;
+use crate::base::{Failure, Result, opaque_debug};
+use crate::gpu::{DeviceState, Doorbell, Kernel, Signature};
+use crate::order::Access;
+use crate::submit::Submitter;
 use crate::tensor::Extents;
 
 /// The context of an operator's `setup`, `start` and `stop` hooks.
@@ -12,7 +12,7 @@ use crate::tensor::Extents;
 /// On the CUDA back end the partition's context is current, so a library handle that is made here
 /// belongs to it.
 pub struct Lifecycle<'a> {
-    pub(crate) lane: &'a mut Lane,
+    pub(crate) submitter: &'a mut Submitter,
     /// Each tensor port's name and settled extents.
     pub(crate) ports: &'a [(&'static str, Extents)],
 }
@@ -33,12 +33,22 @@ impl Lifecycle<'_> {
     /// device. They ring it by fencing their writes at system scope, and then adding one. It is
     /// valid until the session ends, even if the doorbell is dropped.
     pub fn doorbell_address(&mut self, doorbell: &Doorbell) -> Result<usize> {
-        doorbell.address(self.lane)
+        self.submitter.expose(doorbell.counter())
+    }
+
+    /// Says that its `compute` will read this state, so that an operator upstream that writes it is held back from its first frame.
+    pub fn will_read(&self, state: &impl DeviceState) {
+        state.whole().storage.declare_user(Access::Read);
+    }
+
+    /// Says that its `compute` will write or set this state, so that it is held back for the readers downstream from its first frame.
+    pub fn will_write(&self, state: &impl DeviceState) {
+        state.whole().storage.declare_user(Access::Write);
     }
 
     /// Compiles and loads a kernel now, so that its first launch does not.
     pub fn prepare<P: Signature>(&mut self, kernel: &Kernel<P>) -> Result<()> {
-        Ok(self.lane.prepare_kernel(&kernel.code())?)
+        Ok(self.submitter.prepare_kernel(&kernel.code())?)
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::opaque::opaque_debug;
-use crate::sync::lock;
+use crate::base::{lock, opaque_debug};
 
 /// A host value that any thread may set. Clones share it.
 ///

@@ -1,18 +1,18 @@
 //! An output port, as `compute` sees it.
 
-use std::fmt;
 use std::marker::PhantomData;
 
-use super::outbox::Outgoing;
-use super::{Content, Copyable, Loan, Metadata, Outbox, Sample};
-use crate::error::{Failure, Result};
-use crate::opaque::opaque_debug;
-use crate::tensor::{Element, Extents, Layout, Memory, Shape, Tensor};
+use hsdk_kernel::Element;
+
+use super::sample::{Loan, Sample};
+use crate::base::{Result, opaque_debug};
+use crate::edge::{Carried, Metadata, Outbox, Outgoing};
+use crate::tensor::{Extents, Layout, Memory, Shape, Tensor};
 
 /// An output port inside `compute`.
 ///
 /// By default an operator is activated only when the port has room for `max_emits` samples. With
-/// `backpressure = retry` it is activated anyway, and may meet a [`Backpressure`].
+/// `backpressure = retry` it is activated anyway, and may meet a [`Backpressure`](crate::Backpressure).
 pub struct Output<'io, P> {
     outbox: &'io mut Outbox,
     _payload: PhantomData<fn(P)>,
@@ -28,15 +28,19 @@ impl Outbox {
 impl<P> Output<'_, P> {
     /// Sends a [`Loan`] of this port, or a plain value, to every consumer. It does not wait for the
     /// GPU work that writes the loan. A `pass_through` port sends a received [`Sample`].
-    #[inline]
+    ///
+    /// In an input-driven activation the item gets the frame id and the capture time of the sample that fired it. Where
+    /// several did, that is the latest to be received from the first input that has been read since the last emit.
+    #[inline(always)]
     pub fn emit(&mut self, item: impl Emit<P>) -> Result<()> {
-        self.outbox.emit(item.into_outgoing(self.outbox.copyable), None)
+        item.send(self.outbox, None)
     }
 
     /// Like [`emit`](Self::emit), with an input's metadata or your own.
-    #[inline]
+    #[inline(always)]
     pub fn emit_with(&mut self, item: impl Emit<P>, metadata: Metadata) -> Result<()> {
-        self.outbox.emit(item.into_outgoing(self.outbox.copyable), Some(metadata))
+        let metadata = self.outbox.adopt(metadata);
+        item.send(self.outbox, Some(metadata))
     }
 
     /// Like [`emit`](Self::emit), but hands the item back if a queue is full.
@@ -46,7 +50,7 @@ impl<P> Output<'_, P> {
 
     /// What [`emit`](Self::emit) would stamp on the next item.
     pub fn next_metadata(&self) -> Metadata {
-        self.outbox.next_metadata()
+        self.outbox.next_metadata().get()
     }
 }
 
@@ -63,68 +67,40 @@ impl<T: Element, S: Shape, M: Memory, L: Layout> Output<'_, Tensor<T, S, M, L>> 
     }
 }
 
-/// Why an output with `backpressure = retry` cannot go on just now.
-///
-/// Handle it, or return it from `compute`. The activation then does not count, and is tried again
-/// with the same samples once there is room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Backpressure {
-    /// Every slot is held.
-    Exhausted,
-    /// A consumer's queue is full.
-    QueueFull,
-}
-
-impl fmt::Display for Backpressure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Exhausted => "the output has no free slot",
-            Self::QueueFull => "a queue of the output is full",
-        })
-    }
-}
-
-impl std::error::Error for Backpressure {}
-
-impl Failure {
-    /// Whether this is a [`Backpressure`], which trying again later can overcome.
-    pub fn is_retryable(&self) -> bool {
-        self.downcast_ref::<Backpressure>().is_some()
-    }
-}
-
 /// What an output of `P` can emit: a [`Loan<P>`], a plain `P`, or a [`Sample<P>`]. Sealed.
 #[diagnostic::on_unimplemented(message = "an output of `{P}` cannot emit `{Self}`")]
-pub trait Emit<P>: IntoOutgoing<P> {}
+pub trait Emit<P>: Sendable<P> {}
 
 /// Seals [`Emit`].
-pub trait IntoOutgoing<P> {
-    fn into_outgoing(self, copyable: Option<Copyable>) -> Outgoing;
+pub trait Sendable<P> {
+    fn send(self, outbox: &mut Outbox, metadata: Option<Carried>) -> Result<()>;
 }
 
 impl<P: Send + Sync + 'static> Emit<P> for P {}
-impl<P: Send + Sync + 'static> IntoOutgoing<P> for P {
-    #[inline]
-    fn into_outgoing(self, copyable: Option<Copyable>) -> Outgoing {
-        Outgoing { content: Content::value(self, copyable), forwarded: None }
+impl<P: Send + Sync + 'static> Sendable<P> for P {
+    #[inline(always)]
+    fn send(self, outbox: &mut Outbox, metadata: Option<Carried>) -> Result<()> {
+        outbox.emit_value(self, metadata)
     }
 }
 
 impl<P> Emit<P> for Loan<P> {}
-impl<P> IntoOutgoing<P> for Loan<P> {
-    #[inline]
-    fn into_outgoing(self, _: Option<Copyable>) -> Outgoing {
-        self.lent
+impl<P> Sendable<P> for Loan<P> {
+    #[inline(always)]
+    fn send(self, outbox: &mut Outbox, metadata: Option<Carried>) -> Result<()> {
+        outbox.emit(self.lent, metadata)
     }
 }
 
 impl<P> Emit<P> for Sample<P> {}
-impl<P> IntoOutgoing<P> for Sample<P> {
-    #[inline]
-    fn into_outgoing(self, _: Option<Copyable>) -> Outgoing {
-        let envelope = self.envelope;
-        Outgoing { content: envelope.content, forwarded: Some(envelope.metadata) }
+impl<P> Sendable<P> for Sample<P> {
+    #[inline(always)]
+    fn send(self, outbox: &mut Outbox, metadata: Option<Carried>) -> Result<()> {
+        let received = self.received;
+        outbox.emit(
+            Outgoing { content: received.content, forwarded: Some(received.metadata) },
+            metadata,
+        )
     }
 }
 

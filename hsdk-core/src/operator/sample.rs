@@ -5,43 +5,32 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::outbox::Outgoing;
-use super::{Content, Metadata, Moment};
-use crate::error::Result;
+use hsdk_kernel::Element;
+
+use crate::base::Result;
+use crate::edge::{Metadata, Outgoing, Received};
 use crate::gpu::{HasOperand, Readable, Writable};
-use crate::tensor::{Access, Element, HostVisible, Layout, Memory, Operand, Shape, Tensor};
-
-/// A payload on an edge.
-#[derive(Clone)]
-pub(crate) struct Envelope {
-    pub(crate) content: Content,
-    pub(crate) metadata: Metadata,
-    /// At least if a consumer has a `max_start_delay`.
-    pub(crate) sent: Option<Moment>,
-    /// When the work that led to it entered its producer's latency budget.
-    pub(crate) entered: Option<Moment>,
-}
-
-// Anything larger is moved by a call to `memcpy`, several times in each hop.
-const _: () = assert!(size_of::<Envelope>() <= 128);
+use crate::order::Access;
+use crate::tensor::{Extents, HostVisible, Layout, Memory, Operand, Shape, Tensor};
 
 /// What an input receives. It dereferences to the payload, and is read-only.
 ///
 /// Clones share the payload. A sample may be kept, also past the end of the session. While it is
 /// kept, its slot is not lent again, which holds the producer back.
 pub struct Sample<P> {
-    pub(super) envelope: Envelope,
+    pub(super) received: Received,
     _payload: PhantomData<fn() -> P>,
 }
 
 impl<P> Sample<P> {
-    pub(super) fn new(envelope: Envelope) -> Self {
-        Self { envelope, _payload: PhantomData }
+    pub(super) fn new(received: Received) -> Self {
+        Self { received, _payload: PhantomData }
     }
 
     /// Its sequence number, frame, capture time and flags.
+    #[inline]
     pub fn metadata(&self) -> Metadata {
-        self.envelope.metadata
+        self.received.metadata.get()
     }
 }
 
@@ -65,14 +54,15 @@ impl<T: Element, S: Shape, M: HostVisible, L: Layout> Sample<Tensor<T, S, M, L>>
 
 impl<P> Clone for Sample<P> {
     fn clone(&self) -> Self {
-        Self::new(self.envelope.clone())
+        Self::new(self.received.clone())
     }
 }
 
 /// A slot that an output has lent, to be written and then emitted. It dereferences to the tensor.
 ///
-/// It holds zeros at first, and later whatever was last written to it. It does not borrow its port,
-/// so it can be kept across activations. Dropping it gives the slot back.
+/// Reading or emitting it before anything has written it is an error (`HSDK0314`), unless its output has
+/// `keep_contents`. It does not borrow its port, so it can be kept across activations.
+/// Dropping it gives the slot back.
 ///
 /// Threads cannot share it:
 ///
@@ -98,6 +88,7 @@ impl<T: Element, S: Shape, M: HostVisible, L: Layout> Loan<Tensor<T, S, M, L>> {
     pub(crate) fn host_slice_mut(&mut self) -> Result<&mut [T]> {
         let operand = Self::operand(self);
         operand.await_host(Access::Write)?;
+        operand.storage.note(Access::Write)?;
         // SAFETY: the host can reach it, and all work on it is done. A loan is its slot's only lease,
         // and while it is borrowed mutably no new work can name it.
         Ok(unsafe { operand.host_slice_mut() })
@@ -109,6 +100,7 @@ macro_rules! payload_handle {
         impl<P: 'static> Deref for $handle<P> {
             type Target = P;
 
+            #[inline]
             fn deref(&self) -> &P {
                 self.$field.content.typed()
             }
@@ -124,6 +116,10 @@ macro_rules! payload_handle {
             fn operand(&self) -> &Operand {
                 (**self).operand()
             }
+
+            fn shape(&self) -> Option<&Extents> {
+                (**self).shape()
+            }
         }
 
         impl<T: Element, S: Shape, M: Memory, L: Layout> Readable for $handle<Tensor<T, S, M, L>> {
@@ -133,7 +129,7 @@ macro_rules! payload_handle {
         }
     )*};
 }
-payload_handle!(Sample.envelope, Loan.lent);
+payload_handle!(Sample.received, Loan.lent);
 
 #[diagnostic::do_not_recommend]
 impl<T: Element, S: Shape, M: Memory, L: Layout> Writable for Loan<Tensor<T, S, M, L>> {}

@@ -5,11 +5,12 @@ use std::fmt;
 use std::ops::Deref;
 use std::time::Instant;
 
+use hsdk_kernel::Element;
 use smallvec::SmallVec;
 
-use super::{Content, Overrides};
+use crate::edge::{Content, Overrides};
 use crate::gpu::{HasOperand, Readable, Writable};
-use crate::tensor::{Element, Layout, Memory, Operand, Shape, Tensor};
+use crate::tensor::{Extents, Layout, Memory, Operand, Shape, Tensor};
 
 /// An input inside `record`: a tensor that GPU work may read. Under `select = all` it is the newest.
 pub struct ReadView<'io, P> {
@@ -29,9 +30,9 @@ impl<'io, P: 'static> ReadView<'io, P> {
     }
 }
 
-/// An output inside `record`: a tensor that GPU work may write. The runtime emits it.
+/// An output inside `record`: a tensor that GPU work must write before it reads it. The runtime emits it.
 ///
-/// Its [`Metadata`](super::Metadata) follows the first input's, apart from the fields that are set
+/// Its [`Metadata`](crate::Metadata) follows the first input's, apart from the fields that are set
 /// here. In a region those are repeated on every egress.
 pub struct WriteView<'io, P> {
     tensor: &'io P,
@@ -82,6 +83,10 @@ macro_rules! views {
         impl<T: Element, S: Shape, M: Memory, L: Layout> HasOperand for $view<'_, Tensor<T, S, M, L>> {
             fn operand(&self) -> &Operand {
                 self.tensor.operand()
+            }
+
+            fn shape(&self) -> Option<&Extents> {
+                self.tensor.shape()
             }
         }
 

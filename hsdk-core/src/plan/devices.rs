@@ -1,19 +1,22 @@
 //! Refuses GPU work where there is no GPU, and device memory where another device would need it.
 
-use super::{OutputPlan, Placement, Wiring};
-use crate::error::{Code, Error};
-use crate::graph::{Graph, OperatorId, PortId};
+use index_vec::IndexVec;
+
+use super::outputs::{OutputPlan, Placement};
+use crate::base::{Code, Error};
+use crate::graph::{Graph, PortId, Wiring};
+use crate::operator::OperatorId;
 use crate::tensor::MemoryKind;
 
-/// `outputs` is by operator, and empty for one whose outputs could not be settled.
+/// `outputs` is empty for an operator whose outputs could not be settled.
 pub(super) fn check(
     graph: &Graph,
     wiring: &Wiring,
-    outputs: &[Vec<OutputPlan>],
+    outputs: &IndexVec<OperatorId, Vec<OutputPlan>>,
     device_of: impl Fn(OperatorId) -> Option<usize>,
     errors: &mut Vec<Error>,
 ) {
-    for id in (0..graph.operators.len()).filter(|&id| device_of(id).is_none()) {
+    for id in graph.operators.indices().filter(|&id| device_of(id).is_none()) {
         let need = need_for_gpu(graph, id, &outputs[id]);
         errors.extend(need.map(|need| {
             Error::new(Code::Unsupported, format!("{need}, and its partition is bound to no GPU"))
@@ -36,8 +39,9 @@ pub(super) fn check(
         );
         errors.push(
             match wiring.region_of[edge.to.operator].or(wiring.region_of[edge.from.operator]) {
-                Some(region) => Error::new(Code::BoundaryDevice, message)
-                    .within(format_args!("CUDA Graph region `{}`", graph.regions[region].name)),
+                Some(region) => {
+                    Error::new(Code::BoundaryDevice, message).within(graph.regions[region].title())
+                }
                 None => Error::new(Code::CrossDevice, message),
             },
         );

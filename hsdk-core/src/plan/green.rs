@@ -3,18 +3,13 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::split::{Request, split};
-use super::{Options, PartitionPlan};
-use crate::capability::Capability;
-use crate::error::{Code, Error};
+use index_vec::IndexVec;
 
-/// What [`Options::green_context`] was given.
-#[derive(Clone, Debug)]
-pub(crate) struct GreenRequest {
-    pub(super) partition: String,
-    pub(super) device: usize,
-    pub(super) sms: u32,
-}
+use super::options::{GreenRequest, Options};
+use super::partitions::{GreenGrant, PartitionPlan};
+use super::split::{Request, split};
+use crate::base::{Capability, Code, Error};
+use crate::graph::PartitionId;
 
 /// A device on which all of the session's work is in Green Contexts.
 pub(crate) struct SplitDevice {
@@ -28,16 +23,16 @@ pub(crate) struct GreenContext {
     pub(crate) sms: u32,
     /// Whether it holds what is left, for the partitions that asked for nothing.
     pub(crate) is_residual: bool,
-    pub(crate) partitions: Vec<usize>,
+    pub(crate) partitions: Vec<PartitionId>,
 }
 
 /// Also puts each partition that asks on its device.
 pub(super) fn place(
-    partitions: &mut [PartitionPlan],
+    partitions: &mut IndexVec<PartitionId, PartitionPlan>,
     options: &Options,
     errors: &mut Vec<Error>,
 ) -> Vec<SplitDevice> {
-    let mut bound: Vec<(usize, &GreenRequest)> = Vec::new();
+    let mut bound: Vec<(PartitionId, &GreenRequest)> = Vec::new();
     for request in &options.green_requests {
         match bind(partitions, &bound, request) {
             Ok(partition) => bound.push((partition, request)),
@@ -51,15 +46,20 @@ pub(super) fn place(
         let askers: Vec<_> = bound.iter().copied().filter(|(_, it)| it.device == ordinal).collect();
         split_device(partitions, options, ordinal, &askers).map_err(|it| errors.push(it)).ok()
     });
-    devices.collect()
+    let devices: Vec<_> = devices.collect();
+    for (context, it) in devices.iter().flat_map(|device| device.contexts.iter().enumerate()) {
+        let grant = GreenGrant { context, sms: it.sms, is_residual: it.is_residual };
+        it.partitions.iter().for_each(|&partition| partitions[partition].green = Some(grant));
+    }
+    devices
 }
 
 fn bind(
-    partitions: &mut [PartitionPlan],
-    bound: &[(usize, &GreenRequest)],
+    partitions: &mut IndexVec<PartitionId, PartitionPlan>,
+    bound: &[(PartitionId, &GreenRequest)],
     GreenRequest { partition: name, device, .. }: &GreenRequest,
-) -> Result<usize, Error> {
-    let Some(index) = partitions.iter().position(|it| it.declared && it.name == *name) else {
+) -> Result<PartitionId, Error> {
+    let Some(index) = partitions.position(|it| it.declared && it.name == *name) else {
         let message = format!(
             "a Green Context needs a declared partition, and there is no `{name}`; add `partition \
             {name} {{ .. }}` to the graph"
@@ -84,19 +84,19 @@ fn bind(
 }
 
 fn split_device(
-    partitions: &[PartitionPlan],
+    partitions: &IndexVec<PartitionId, PartitionPlan>,
     options: &Options,
     ordinal: usize,
-    askers: &[(usize, &GreenRequest)],
+    askers: &[(PartitionId, &GreenRequest)],
 ) -> Result<SplitDevice, Error> {
     let name = &askers[0].1.partition;
     let capability = options
         .planned_capability(ordinal)
         .map_err(|error| error.within(format_args!("the Green Context of partition `{name}`")))?;
-    let is_other = |index: &usize| {
+    let is_other = |index: &PartitionId| {
         partitions[*index].binding.device == Some(ordinal) && askers.iter().all(|it| it.0 != *index)
     };
-    let others: Vec<_> = (0..partitions.len()).filter(is_other).collect();
+    let others: Vec<_> = partitions.indices().filter(is_other).collect();
     let requests = askers.iter().map(|(_, it)| Request { partition: &it.partition, sms: it.sms });
     let names: Vec<_> = others.iter().map(|&other| &*partitions[other].name).collect();
     let grants = split(&capability, &requests.collect::<Vec<_>>(), &names)

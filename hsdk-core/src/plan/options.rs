@@ -6,14 +6,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::green::GreenRequest;
 #[cfg(feature = "_simulator")]
 use crate::backend::simulated::Simulator;
 use crate::backend::{Device, KernelSupply};
-use crate::capability::Capability;
-use crate::clock::Clock;
-use crate::error::{Code, Error};
-use crate::execution::{Backend, Dispatch, Profile, Streams, Wait};
+use crate::base::{Backend, Capability, Clock, Code, Dispatch, Error, Profile, Streams, Wait};
+use crate::edge::STALL_TIMEOUT;
 
 /// How to run a graph.
 ///
@@ -34,12 +31,14 @@ pub struct Options {
     pub(crate) streams: Streams,
     pub(crate) run_ahead: NonZeroUsize,
     pub(crate) stall_timeout: Duration,
+    pub(crate) restart_limit: u32,
+    pub(crate) restart_back_off: Duration,
     pub(crate) timing: bool,
     pub(crate) trace: Option<PathBuf>,
     pub(crate) kernels: KernelSupply,
     pub(crate) clock: Clock,
     /// Whether the session keeps a copy of all that is emitted.
-    pub(crate) transcribes: bool,
+    pub(crate) logs_emits: bool,
     pub(crate) bindings: Vec<(String, Binding)>,
     pub(crate) green_requests: Vec<GreenRequest>,
     capabilities: BTreeMap<usize, Capability>,
@@ -56,12 +55,14 @@ impl Options {
             profile: Profile::default(),
             streams: Streams::default(),
             run_ahead: const { NonZeroUsize::new(64).unwrap() },
-            stall_timeout: Duration::from_secs(10),
+            stall_timeout: STALL_TIMEOUT,
+            restart_limit: 3,
+            restart_back_off: Duration::from_millis(100),
             timing: false,
             trace: None,
             kernels: KernelSupply::default(),
             clock: Clock::default(),
-            transcribes: false,
+            logs_emits: false,
             bindings: Vec::new(),
             green_requests: Vec::new(),
             capabilities: BTreeMap::new(),
@@ -95,10 +96,23 @@ impl Options {
         Self { run_ahead, ..self }
     }
 
-    /// How long a graph that can only go on if a kept sample is dropped waits for that, before it
-    /// fails with `HSDK0309`. The default is ten seconds, and [`Duration::MAX`] waits forever.
+    /// How long a wait may last before it is reported: as `HSDK0309` if it is hopeless, and otherwise once on standard
+    /// error. Also how long a stop waits for an operator to return, which is at least a second. The default is ten seconds, and
+    /// [`Duration::MAX`] waits forever and says nothing.
     pub fn stall_timeout(self, stall_timeout: Duration) -> Self {
         Self { stall_timeout, ..self }
+    }
+
+    /// How often in a row a `restartable` operator that fails is restarted and tried again, before its next
+    /// failure ends the run. The default is 3.
+    pub fn restart_limit(self, restart_limit: u32) -> Self {
+        Self { restart_limit, ..self }
+    }
+
+    /// The pause before the first of those restarts. It doubles with each, up to 32 times as much. The default is
+    /// 100 ms.
+    pub fn restart_back_off(self, restart_back_off: Duration) -> Self {
+        Self { restart_back_off, ..self }
     }
 
     /// Chooses whether the report has the times of activations, and the latency to each sink. That
@@ -239,4 +253,12 @@ impl Default for Binding {
     fn default() -> Self {
         Self::new()
     }
+}
+
+/// What [`Options::green_context`] was given.
+#[derive(Clone, Debug)]
+pub(crate) struct GreenRequest {
+    pub(super) partition: String,
+    pub(super) device: usize,
+    pub(super) sms: u32,
 }

@@ -1,10 +1,11 @@
 //! Settles each output's tensor, and how it stands to the regions.
 
-use super::Wiring;
-use crate::error::{Code, Error, Failure};
-use crate::graph::{Edge, Graph, PortId};
-use crate::operator::declaration::{InputExtents, OutputDeclaration};
-use crate::operator::settle_extents;
+use index_vec::IndexVec;
+
+use crate::base::{Code, Error, Failure};
+use crate::edge::OutputDeclaration;
+use crate::graph::{Edge, Graph, PortId, RegionId, Wiring};
+use crate::operator::{InputExtents, OperatorId, settle_extents};
 use crate::tensor::{Extents, MemoryKind, TensorSpec, TensorType};
 
 #[derive(Clone, Copy, Debug)]
@@ -36,13 +37,14 @@ impl Placement {
     }
 }
 
-/// By operator, then by port. Downstream of a fault nothing is settled, or reported.
+/// By port. Downstream of a fault nothing is settled, or reported.
 pub(super) fn plan(
     graph: &Graph,
     wiring: &Wiring,
     errors: &mut Vec<Error>,
-) -> Vec<Vec<OutputPlan>> {
-    let mut plans: Vec<Option<Vec<OutputPlan>>> = vec![None; graph.operators.len()];
+) -> IndexVec<OperatorId, Vec<OutputPlan>> {
+    let mut plans: IndexVec<OperatorId, Option<Vec<OutputPlan>>> =
+        index_vec::index_vec![None; graph.operators.len()];
     for &operator in &wiring.order {
         let inputs = wiring.edges_into(operator).iter().map(|&edge| {
             let Some(edge) = edge else { return Some(None) };
@@ -69,7 +71,7 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    fn own_region(&self) -> Option<usize> {
+    fn own_region(&self) -> Option<RegionId> {
         self.wiring.region_of[self.id.operator]
     }
 
@@ -78,7 +80,7 @@ impl Output<'_> {
     }
 
     /// The region that this output is the ingress of.
-    fn region_fed(&self) -> Option<usize> {
+    fn region_fed(&self) -> Option<RegionId> {
         let region = self.edges().find_map(|edge| self.wiring.region_of[edge.to.operator]);
         region.filter(|_| region != self.own_region())
     }
@@ -86,8 +88,7 @@ impl Output<'_> {
     fn blame(&self, error: Error) -> Error {
         let error = error.within(format_args!("output `{}`", self.graph.output_path(self.id)));
         match self.region_fed().or(self.own_region()) {
-            Some(region) => error
-                .within(format_args!("CUDA Graph region `{}`", self.graph.regions[region].name)),
+            Some(region) => error.within(self.graph.regions[region].title()),
             None => error,
         }
     }

@@ -1,20 +1,24 @@
-//! Checks that a region's options fit each other and its boundaries, and says how it will be run.
+//! Checks that a region's options fit each other and its boundaries.
+
+use index_vec::IndexVec;
 
 use super::operators::Policy;
-use super::{Blueprint, Wiring};
-use crate::error::{Code, Error};
-use crate::execution::{Dispatch, Profile, Wait};
-use crate::graph::{Edge, Graph, Region};
-use crate::limits;
+use crate::base::{Code, Error, Profile, limits};
+use crate::graph::{Edge, Graph, NamedOperator, Region, Wiring};
+use crate::operator::OperatorId;
 use crate::tensor::MemoryKind;
 
-/// `policies` is by operator.
-pub(super) fn check(graph: &Graph, wiring: &Wiring, policies: &[Policy], errors: &mut Vec<Error>) {
+pub(super) fn check(
+    graph: &Graph,
+    wiring: &Wiring,
+    policies: &IndexVec<OperatorId, Policy>,
+    errors: &mut Vec<Error>,
+) {
+    let restartable = graph.operators.iter().find(|operator| operator.restartable);
     for region in &graph.regions {
-        let misfit = misfit(graph, wiring, region, policies[region.chain[0]].profile);
+        let misfit = misfit(graph, wiring, region, policies[region.chain[0]].profile, restartable);
         let error = excess(region).or_else(|| Some(Error::new(Code::RegionOptions, misfit?)));
-        errors
-            .extend(error.map(|it| it.within(format_args!("CUDA Graph region `{}`", region.name))));
+        errors.extend(error.map(|it| it.within(region.title())));
     }
 }
 
@@ -34,8 +38,14 @@ fn excess(Region { options, .. }: &Region) -> Option<Error> {
     })
 }
 
-fn misfit(graph: &Graph, wiring: &Wiring, region: &Region, profile: Profile) -> Option<String> {
-    let [ingress, egress] = wiring.boundaries(&graph.edges, region);
+fn misfit(
+    graph: &Graph,
+    wiring: &Wiring,
+    region: &Region,
+    profile: Profile,
+    restartable: Option<&NamedOperator>,
+) -> Option<String> {
+    let [ingress, egress] = wiring.boundaries(region).map(|edge| Some(&graph.edges[edge?]));
     let (slots, feeder) =
         (region.options.slots, ingress.and_then(|it| wiring.region_of[it.from.operator]));
     if let Some(feeder) = feeder.map(|index| &graph.regions[index])
@@ -48,7 +58,7 @@ fn misfit(graph: &Graph, wiring: &Wiring, region: &Region, profile: Profile) -> 
         ));
     }
     if region.options.only_if.is_some() && slots > 1 {
-        return Some("`only_if` keeps the last result in one slot; remove `slots`".into());
+        return Some("the flag of `only_if` stands for one frame at a time; remove `slots`".into());
     }
     if !region.options.resident {
         return None;
@@ -61,7 +71,7 @@ fn misfit(graph: &Graph, wiring: &Wiring, region: &Region, profile: Profile) -> 
         ("has one set of slots".to_owned(), "remove `slots`")
     } else if profile == Profile::Research {
         ("cannot be stepped through by the `research` profile".to_owned(), "choose another")
-    } else if let Some(operator) = graph.operators.iter().find(|operator| operator.restartable) {
+    } else if let Some(operator) = restartable {
         (
             format!("cannot wait on the GPU while `{}` restarts", operator.name),
             "remove `restartable`",
@@ -75,39 +85,4 @@ fn misfit(graph: &Graph, wiring: &Wiring, region: &Region, profile: Profile) -> 
         )
     };
     Some(format!("a `resident` region {fault}; {cure}"))
-}
-
-impl Blueprint {
-    /// Under the `research` profile a region is captured, but never launched that way.
-    fn launches_graph(&self, region: &Region) -> bool {
-        self.options.dispatch == Dispatch::Captured
-            && self.operators[region.chain[0]].policy.profile != Profile::Research
-    }
-
-    /// Plain launches are for comparison, and for finding a faulty member, so they are never fused.
-    pub(crate) fn fuses(&self, region: &Region) -> bool {
-        region.options.fuse && self.launches_graph(region)
-    }
-
-    /// How many streams the region has to itself. With none, it uses its partition's.
-    pub(crate) fn own_streams(&self, region: &Region) -> usize {
-        let is_apart = region.options.resident || region.options.slots > 1;
-        if is_apart && self.launches_graph(region) { region.options.slots } else { 0 }
-    }
-
-    /// Whether a spinning thread reads its egress, and so is best told through pinned memory.
-    pub(crate) fn flashes(&self, region: &Region) -> bool {
-        let [_, Some(egress)] = self.wiring.boundaries(&self.edges, region) else { return false };
-        let consumer = &self.operators[egress.to.operator];
-        self.launches_graph(region)
-            && !consumer.capture_eligible
-            && self.partitions[consumer.partition].binding.wait == Wait::Spin
-            && self.output(egress.from).tensor.is_some_and(|it| it.ty.memory == MemoryKind::Pinned)
-    }
-
-    /// A partition's regions, each with its index, in the order in which they are given streams.
-    pub(crate) fn regions_in(&self, partition: usize) -> impl Iterator<Item = (usize, &Region)> {
-        let regions = self.regions.iter().enumerate();
-        regions.filter(move |(_, region)| self.operators[region.chain[0]].partition == partition)
-    }
 }

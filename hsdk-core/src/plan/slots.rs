@@ -1,11 +1,12 @@
 //! Counts the slots that each output needs, so that none is short while its queues have room.
 
-use super::{OutputPlan, Placement, Wiring};
-use crate::error::{Code, Error};
-use crate::graph::{Edge, Graph, PortId, WhenFull};
-use crate::limits;
-use crate::operator::Overflow;
-use crate::operator::declaration::Select;
+use index_vec::IndexVec;
+
+use super::outputs::{OutputPlan, Placement};
+use crate::base::{Code, Error, limits};
+use crate::edge::{Overflow, Select};
+use crate::graph::{Edge, Graph, PortId, WhenFull, Wiring};
+use crate::operator::OperatorId;
 
 impl Edge {
     pub(crate) fn overflow(&self, max_emits: usize) -> Overflow {
@@ -17,14 +18,13 @@ impl Edge {
     }
 }
 
-/// `outputs` is by operator, then by port.
 pub(super) fn count(
     graph: &Graph,
     wiring: &Wiring,
-    outputs: &mut [Vec<OutputPlan>],
+    outputs: &mut IndexVec<OperatorId, Vec<OutputPlan>>,
 ) -> Result<(), Error> {
     // By operator and output, how many of its samples can be under way at once.
-    let mut under_way = vec![Vec::new(); outputs.len()];
+    let mut under_way = index_vec::index_vec![Vec::new(); outputs.len()];
     for &operator in wiring.order.iter().rev() {
         for (port, output) in outputs[operator].iter_mut().enumerate() {
             let id = PortId { operator, port };
@@ -55,7 +55,12 @@ pub(super) fn count(
 }
 
 /// What a consumer's queue, history and hand can hold, and those to whom it passes samples on.
-fn held_behind(graph: &Graph, edge: &Edge, max_emits: usize, under_way: &[Vec<usize>]) -> usize {
+fn held_behind(
+    graph: &Graph,
+    edge: &Edge,
+    max_emits: usize,
+    under_way: &IndexVec<OperatorId, Vec<usize>>,
+) -> usize {
     let consumer = &graph.operators[edge.to.operator].declaration;
     let input = &consumer.inputs[edge.to.port];
     let in_hand = match input.select {

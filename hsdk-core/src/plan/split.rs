@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use crate::capability::Capability;
-use crate::error::{Code, Error};
+use crate::base::{Capability, Code, Error};
 
 pub(super) struct Request<'a> {
     pub(super) partition: &'a str,

@@ -3,13 +3,15 @@
 use std::fmt;
 
 use super::{BudgetReport, OperatorReport, Outcome, Percentiles, RegionReport, Report};
-use crate::table::write_table;
+use crate::base::write_table;
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Running => "running",
             Self::Completed => "completed",
+            Self::CutShort => "cut short",
+            Self::Interrupted => "interrupted",
             Self::Stopped => "stopped",
             Self::Failed => "failed",
         })
@@ -21,6 +23,7 @@ impl fmt::Display for Report {
         let Self { outcome, elapsed, backend, device, .. } = self;
         write!(f, "{outcome} after {elapsed:.1?} on the {backend} back end ({device})")?;
         self.cleanup_errors.iter().try_for_each(|error| write!(f, "\n{error}"))?;
+        self.operators.iter().try_for_each(|it| write_remarks(f, it))?;
 
         #[rustfmt::skip]
         let header = [
@@ -32,7 +35,12 @@ impl fmt::Display for Report {
         let header = ["region", "budget", "passes", "overruns", "worst"];
         write_table(f, header, self.budgets.iter().map(budget))?;
         let header = ["region", "dispatch", "captures", "took", "launches", "nodes", "fused"];
-        write_table(f, header, self.regions.iter().map(region))
+        write_table(f, header, self.regions.iter().map(region))?;
+
+        let decided = self.regions.iter().filter(|it| it.skipped + it.at_limit > 0);
+        let decided =
+            decided.map(|it| [it.name.clone(), it.skipped.to_string(), it.at_limit.to_string()]);
+        write_table(f, ["region", "skipped", "ended at the limit"], decided)
     }
 }
 
@@ -47,6 +55,20 @@ impl Report {
             Some([what.into(), name.clone(), median, p99, max])
         })
     }
+}
+
+fn write_remarks(f: &mut fmt::Formatter<'_>, it: &OperatorReport) -> fmt::Result {
+    let OperatorReport { name, failures, .. } = it;
+    if it.cut_short {
+        write!(f, "\n`{name}` had more to send when its last consumer finished")?;
+    }
+    if *failures > 0 {
+        write!(f, "\n`{name}` was tried again after a failure; failures: {failures}")?;
+    }
+    if it.starves_partition {
+        write!(f, "\n`{name}` starves the others in its partition; give it one of its own")?;
+    }
+    Ok(())
 }
 
 fn operator(it: &OperatorReport) -> [String; 9] {

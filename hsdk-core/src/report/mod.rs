@@ -7,11 +7,10 @@ mod times;
 
 use std::time::Duration;
 
+use crate::base::{Backend, Dispatch};
 pub(crate) use counters::Counters;
 pub(crate) use json::micros;
 pub(crate) use times::Times;
-
-use crate::execution::{Backend, Dispatch};
 
 /// What has happened in a run. It prints as a few short tables.
 ///
@@ -56,6 +55,11 @@ impl Report {
 pub enum Outcome {
     /// The sources ended and the graph drained.
     Completed,
+    /// The graph drained, but a consumer had left before the end of its stream, and so those before it never made some
+    /// frames or never saw them. [`OperatorReport::cut_short`] says which.
+    CutShort,
+    /// SIGINT or SIGTERM ended the sources of [`Plan::run`](crate::Plan::run), and the graph drained.
+    Interrupted,
     /// A stop was requested, and the queues were discarded.
     Stopped,
     /// It has not ended yet.
@@ -85,7 +89,8 @@ pub struct OperatorReport {
     /// How often it ran. A member of a region runs with each launch.
     pub activations: u64,
     /// Samples that reached its inputs but were never received: passed over by a selector or a
-    /// trigger, or still queued at the end. For an inlet, values that it accepted but never emitted.
+    /// trigger, or still queued at the end. Also values that an inlet never emitted, posts and rings that were
+    /// never answered, and a sample that a `Receiver` left behind.
     pub discarded: u64,
     /// Samples that the `when_full` policies of its incoming edges dropped.
     pub dropped: u64,
@@ -97,6 +102,15 @@ pub struct OperatorReport {
     pub retries: u64,
     /// How often it was restarted.
     pub restarts: u64,
+    /// How often it failed, in an activation or in `start`, and was tried again.
+    pub failures: u64,
+    /// Whether it has come to its end in order, and not by a stop.
+    pub finished: bool,
+    /// Whether it finished because all its consumers had, although it had more to send.
+    pub cut_short: bool,
+    /// Whether it had its partition's thread at most of the times when others there missed ticks, started late or had
+    /// samples dropped. A partition of its own is the cure.
+    pub starves_partition: bool,
     /// Clock ticks that were merged into a later one, because it was late or had no room to emit.
     pub missed_ticks: u64,
     /// How long its activations kept the CPU, under [`Options::timing`](crate::Options::timing). A
@@ -122,6 +136,11 @@ pub struct RegionReport {
     pub capture_time: Duration,
     /// How often it was replayed.
     pub launches: u64,
+    /// The launches that `only_if` skipped, which published nothing.
+    pub skipped: u64,
+    /// The launches that reached their `limit` before the flag of `until` was raised. Their results have the flag
+    /// [`AT_LIMIT`](crate::Metadata::AT_LIMIT).
+    pub at_limit: u64,
     /// What one launch runs. On the CUDA back end this is the driver's own count.
     pub nodes: NodeCounts,
     /// Each group of members whose work became one kernel.

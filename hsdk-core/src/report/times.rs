@@ -6,7 +6,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 
 use super::Percentiles;
-use crate::sync::lock;
+use crate::base::lock;
 
 /// Nanoseconds, to two digits. Anything above an hour counts as one.
 pub(crate) struct Times(Mutex<Histogram<u64>>);

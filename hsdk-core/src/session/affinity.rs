@@ -2,7 +2,7 @@
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use crate::error::{Code, Error};
+use crate::base::{Code, Error};
 
 /// Keeps the calling thread to these CPUs, all of which must be available to it.
 pub(super) fn keep_to(cpus: &[usize]) -> Result<(), Error> {

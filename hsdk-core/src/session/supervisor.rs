@@ -1,48 +1,40 @@
 //! Leads the partitions through start-up, restarts and tear-down, in a fixed order.
 //!
-//! It is on no activation's path: while the graph runs, it sleeps until it is told something.
+//! It is on no activation's path: while the graph runs, it sleeps until it is told something, and
+//! ten times a second looks for a GPU fault or a stall.
 
 use std::sync::{Arc, Weak, mpsc};
 use std::time::{Duration, Instant};
 
-use super::contexts::Contexts;
-use super::crew::Crew;
-use super::ledger::Ledger;
-use super::ports::{self, Ports};
-use super::sentry::Sentry;
-use super::trace::Trace;
-use super::watch::Watch;
-use super::worker::{Operators, Shared, Worker};
-use super::{Control, streams};
-use crate::error::{Code, Error, Failure};
-use crate::gpu::{Attachment, Spans};
-use crate::graph::OperatorId;
-use crate::operator::hosted::{Hook, Hosted};
-use crate::operator::{Request, Requests, Stepped};
-use crate::plan::{Blueprint, Plan};
+use index_vec::IndexVec;
+
+use super::control::Control;
+use super::fault_poller::FaultPoller;
+use super::notice::Notice;
+use super::resources::contexts::Contexts;
+use super::resources::{ports, streams};
+use super::restarts::Restarter;
+use super::stalls::watch::StallWatch;
+use super::worker::{Shared, Worker};
+use super::workers::Workers;
+use crate::base::{Code, Error, Failure, lock};
+use crate::edge::{SessionLink, Thread};
+use crate::observe::{Metrics, Monitor, Starvation, Trace};
+use crate::operator::{Endings, Hook, OperatorId, Operators, Request, Requests, Stepped};
+use crate::order::Timelines;
+use crate::plan::{Blueprint, Plan, TaskPlan};
 use crate::report::{Outcome, Report};
-use crate::sync::{Signal, Standstill};
-use crate::tensor::Timelines;
+use crate::schedule::SharedState;
+use crate::submit::Spans;
+use crate::sync::{Signal, Waker};
 
 /// What a session gets once its run has begun.
-pub(super) type Started = (Control, Weak<Watch>);
-
-pub(super) enum Notice {
-    Request(Request),
-    /// All tasks of one partition have finished.
-    Finished,
-    Standstill(Standstill),
-    Failed(Error),
-    /// This partition's thread has ended.
-    Gone(usize),
-}
+pub(super) type Started = (Control, Weak<Monitor>, Arc<SessionLink>);
 
 pub(super) struct Supervisor {
-    crew: Crew,
-    /// By operator, whether it is owed a `stop`.
-    started: Vec<bool>,
-    /// Under a manual clock they wait for the next step.
-    due_restarts: Vec<String>,
+    workers: Workers,
+    restarter: Restarter,
+    last_audits: Instant,
     notices: mpsc::Receiver<Notice>,
     shared: Shared,
 }
@@ -54,7 +46,11 @@ impl Supervisor {
         announce_start: impl FnOnce(Started),
     ) -> Result<Report, Error> {
         let (mut contexts, mut trace) = (Contexts::default(), None);
-        let operators = Operators(hosted.into_iter().map(Some).collect());
+        let mut hosted: IndexVec<OperatorId, _> = hosted.into_iter().map(Some).collect();
+        let share = |places: &IndexVec<_, _>| {
+            Operators(places.iter().map(|&id: &OperatorId| hosted[id].take()).collect())
+        };
+        let operators = blueprint.places.iter().map(share).collect();
         let opened = contexts.open(&blueprint);
         let outcome = opened.and_then(|()| {
             Self::run_in(&contexts, &mut trace, blueprint, operators, announce_start)
@@ -78,7 +74,7 @@ impl Supervisor {
         contexts: &Contexts,
         trace: &mut Option<Trace>,
         blueprint: Blueprint,
-        operators: Operators,
+        operators: Vec<Operators>,
         announce_start: impl FnOnce(Started),
     ) -> Result<Report, Error> {
         let plan = Arc::new(blueprint);
@@ -93,40 +89,41 @@ impl Supervisor {
         let mut this = Self::new(plan, &operators, timelines, device, spans)?;
 
         let outcome = this.start_up(operators, contexts, attachments).and_then(|()| {
-            let Shared { requests, ledger, watch, .. } = &this.shared;
-            let control = Control { requests: Arc::clone(requests), ledger: Arc::clone(ledger) };
+            let Shared { requests, metrics, monitor, link, .. } = &this.shared;
+            let control = Control { requests: Arc::clone(requests), metrics: Arc::clone(metrics) };
             tracing::info!("running");
-            ledger.begin();
-            announce_start((control, Arc::downgrade(watch)));
-            this.crew.each(|worker| {
-                worker.begin_running();
-                Ok(())
-            })?;
+            metrics.begin();
+            requests.end_background_if_due();
+            announce_start((control, Arc::downgrade(monitor), Arc::clone(link)));
+            this.workers.each(Worker::begin_running)?;
             this.supervise()
         });
         if let Err(error) = &outcome {
-            this.shared.watch.note_failure(error);
+            this.shared.link.note_failure(error);
         }
         this.shared.requests.halt();
-        let drained = this.crew.each(Worker::drain);
+        let drained = this.workers.each(Worker::drain);
         let ended = Instant::now();
-        let outcome = this.judge(outcome, drained);
+        let outcome = this
+            .judge(outcome, drained)
+            .and_then(|it| this.workers.each(Worker::audit_regions).map(|()| it));
         let torn_down = this.tear_down();
 
-        let (outcome, ledger) =
-            (outcome.and_then(|it| torn_down.map(|()| it)), &this.shared.ledger);
-        ledger.end(*outcome.as_ref().unwrap_or(&Outcome::Failed), ended);
-        outcome.map(|_| ledger.report())
+        let (outcome, metrics) =
+            (outcome.and_then(|it| torn_down.map(|()| it)), &this.shared.metrics);
+        metrics.end(*outcome.as_ref().unwrap_or(&Outcome::Failed), ended);
+        outcome.map(|_| metrics.report())
     }
 
     fn new(
         plan: Arc<Blueprint>,
-        operators: &Operators,
+        operators: &[Operators],
         timelines: Timelines,
         device: String,
         spans: Option<Spans>,
     ) -> Result<Self, Error> {
-        let signals = plan.partitions.iter().map(|_| Signal::new()).collect::<Result<_, _>>();
+        let signals =
+            plan.tasks.iter().map(|tasks| Signal::new(tasks.len())).collect::<Result<Vec<_>, _>>();
         let signals = signals.map_err(|error| {
             Failure::from(error).blame(Code::LimitExceeded, "creating a partition's wake-up")
         })?;
@@ -134,142 +131,161 @@ impl Supervisor {
         let (sender, notices) = mpsc::channel();
         let forward = sender.clone();
         let forward = move |request| _ = forward.send(Notice::Request(request));
-        let endpoints = operators.0.iter().flatten().filter_map(Hosted::endpoint);
-        let endpoints = endpoints.map(|gate| Arc::downgrade(&gate)).collect();
+        let link = SessionLink::new(plan.options.clock.clone());
+        let endpoints = plan.operators.iter_enumerated().filter_map(|(id, it)| {
+            let endpoint = operators[it.partition.index()][it.place].endpoint()?;
+            endpoint.attach(&link, id.index());
+            Some((id, Arc::downgrade(&endpoint)))
+        });
+        let (endpoints, endings) =
+            (endpoints.collect(), Endings::new(plan.foreground(), plan.background().collect()));
+        let wakers = plan
+            .operators
+            .iter()
+            .map(|it| Waker::new(&signals[it.partition.index()], it.task.index()));
         let requests = Arc::new(Requests::new(
-            plan.operators.len(),
+            wakers.collect(),
             plan.restarts(),
+            endings,
             endpoints,
             signals,
             forward,
         ));
-        let (started, ledger) =
-            (vec![false; plan.operators.len()], Ledger::new(&plan, device).into());
-        let watch = Arc::new(Watch::new(&plan, &timelines));
-        let shared = Shared { plan, requests, timelines, watch, ledger, spans, notices: sender };
+        let (metrics, state) = (Metrics::new(&plan, device).into(), SharedState::new());
+        let monitor = Arc::new(Monitor::new(&plan, &timelines));
+        let shared = Shared {
+            plan,
+            requests,
+            timelines,
+            monitor,
+            metrics,
+            state,
+            link,
+            spans,
+            notices: sender,
+        };
         Ok(Self {
-            crew: Crew::new(shared.clone()),
-            started,
-            due_restarts: Vec::new(),
+            workers: Workers::new(shared.clone()),
+            restarter: Restarter::new(shared.clone()),
+            last_audits: Instant::now(),
             notices,
             shared,
         })
     }
 
-    /// Moves out of `items`, which is by operator, what belongs to a partition.
-    fn share<T: Default>(&self, items: &mut [T], partition: usize) -> Vec<T> {
-        let owned = items.iter_mut().zip(&self.shared.plan.operators);
-        owned
-            .map(
-                |(item, it)| {
-                    if it.partition == partition { std::mem::take(item) } else { T::default() }
-                },
-            )
-            .collect()
-    }
-
     fn start_up(
         &mut self,
-        mut operators: Operators,
+        operators: Vec<Operators>,
         contexts: &Contexts,
-        attachments: Vec<Option<Attachment>>,
+        attachments: streams::Attachments,
     ) -> Result<(), Error> {
         let plan = Arc::clone(&self.shared.plan);
-        for (index, attachment) in attachments.into_iter().enumerate() {
-            self.crew.hire(attachment, Operators(self.share(&mut operators.0, index)))?;
+        for (attachment, operators) in attachments.into_iter().zip(operators) {
+            self.workers.start_next(attachment, operators)?;
         }
-        self.crew.each(|_| Ok(()))?;
-
-        let (mut ports, boundaries) = ports::allocate(
+        let threads = self.workers.ids().map(|it| self.workers.call(it, |_| Ok(Thread::current())));
+        let threads = threads.collect::<Result<_, _>>()?;
+        *lock(&self.shared.link.partitions) = threads;
+        let (ports, boundaries) = ports::allocate(
             &plan,
             contexts,
             &self.shared.timelines,
-            &self.shared.requests.signals,
-            &self.shared.ledger,
+            &self.shared.requests.wakers,
+            &self.shared.metrics,
         )?;
-        for hook in [Hook::Setup, Hook::Start] {
-            plan.wiring.start_order.iter().try_for_each(|&operator| self.hook(operator, hook))?;
-        }
+        let order = &plan.wiring.start_order;
+        order.iter().try_for_each(|&operator| self.workers.hook(operator, Hook::Setup))?;
+        order.iter().try_for_each(|&operator| self.restarter.start(&mut self.workers, operator))?;
         let boundaries = Arc::new(boundaries);
-        for index in 0..self.crew.len() {
-            let (ports, boundaries): (Vec<Ports>, _) =
-                (self.share(&mut ports, index), Arc::clone(&boundaries));
-            self.crew.call(index, move |worker| worker.prepare(ports, &boundaries))?;
+        for (index, ports) in ports.into_iter_enumerated() {
+            let boundaries = Arc::clone(&boundaries);
+            self.workers.call(index, move |worker| worker.prepare(ports, &boundaries))?;
         }
         Ok(())
     }
 
     fn supervise(&mut self) -> Result<Outcome, Error> {
-        let (mut running, mut suspected) = (self.crew.len(), None::<Standstill>);
-        let (mut sentry, mut last_step) = (Sentry::new(&self.shared.watch), None);
+        let Shared { plan, requests, monitor, metrics, .. } = self.shared.clone();
+        let (mut poller, mut starvation) = (FaultPoller::new(&monitor), Starvation::new(&plan));
+        let (mut running, mut stalls) =
+            (self.workers.ids().len(), StallWatch::new(self.shared.clone()));
+        // Under a manual clock everything waits for the next step.
+        let is_manual = plan.options.clock.is_manual();
         while running > 0 {
-            let patience = match suspected {
-                Some(Standstill { awaits_slot: true, .. }) => {
-                    self.shared.plan.options.stall_timeout
-                }
-                Some(_) => Duration::ZERO,
-                None => Duration::MAX,
-            };
-            let notice = match sentry.receive(&self.shared.watch, &self.notices, patience) {
-                Ok(notice) => notice,
-                Err(fault) => return Err(self.best_account_of(fault)),
-            };
-            match notice {
+            let deadline = self
+                .restarter
+                .next_due()
+                .filter(|_| !is_manual)
+                .map_or(poller.next_look, |it| it.min(poller.next_look));
+            match self.notices.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+            {
                 Some(Notice::Request(Request::Stop)) => return Ok(Outcome::Stopped),
-                Some(Notice::Request(Request::Restart(name))) => {
-                    self.due_restarts.push(name);
-                    if !self.shared.plan.options.clock.is_manual() {
-                        self.restart_those_due()?;
-                    }
+                Some(Notice::Request(Request::Restart(name))) => self.restarter.request(name),
+                Some(Notice::Request(Request::Recover(operator, error))) => {
+                    self.restarter.note_failure(operator, error)?;
                 }
                 Some(Notice::Request(Request::Describe(reply))) => _ = reply.send(self.waits()?),
-                Some(Notice::Request(Request::Step(reply))) => match self.step(&mut last_step)? {
+                Some(Notice::Request(Request::Step(reply))) => match self.step(&mut stalls)? {
                     Stepped::Ended => break,
                     stepped => _ = reply.send(stepped),
                 },
                 Some(Notice::Finished) => running -= 1,
-                Some(Notice::Standstill(standstill)) => suspected = Some(standstill),
                 Some(Notice::Failed(error)) => return Err(error),
-                Some(Notice::Gone(partition)) => return Err(self.crew.cause_of_death(partition)),
-                None => match Signal::standstill(&self.shared.requests.signals) {
-                    now if now == suspected => return Err(self.stalled()?),
-                    // Its notice may have come before that of an earlier standstill.
-                    now => suspected = now,
-                },
+                Some(Notice::Gone(partition)) => {
+                    return Err(self.workers.cause_of_death(partition));
+                }
+                None => {}
+            }
+            let has_looked =
+                poller.look_if_due(&monitor).map_err(|fault| self.best_account_of(fault))?;
+            if !is_manual {
+                self.restarter.advance(&mut self.workers)?;
+                if has_looked {
+                    starvation.look(&plan, &monitor, &metrics);
+                    stalls.look(&self.workers)?;
+                    self.ask_for_audits();
+                }
             }
         }
-        Ok(if self.shared.requests.is_stopping() { Outcome::Stopped } else { Outcome::Completed })
+        Ok(match requests.is_stopping() {
+            true => Outcome::Stopped,
+            false if metrics.is_cut_short() => Outcome::CutShort,
+            false => Outcome::Completed,
+        })
     }
 
-    /// `last` is what the steps before have given, and since when.
-    fn step(&mut self, last: &mut Option<(Stepped, Instant)>) -> Result<Stepped, Error> {
-        self.restart_those_due()?;
-        let mut stepped = Stepped::Ended;
-        for partition in 0..self.crew.len() {
-            stepped = stepped.min(self.crew.call(partition, Worker::step)?);
+    fn ask_for_audits(&mut self) {
+        const PERIOD: Duration = Duration::from_millis(250);
+        if self.last_audits.elapsed() < PERIOD {
+            return;
         }
-        let options = &self.shared.plan.options;
-        let patience = match stepped {
-            Stepped::Stuck => Duration::ZERO,
-            Stepped::ShortOfSlots => options.stall_timeout,
-            _ => Duration::MAX,
+        self.last_audits = Instant::now();
+        let Shared { plan, metrics, .. } = &self.shared;
+        let is_due = |it: &TaskPlan| {
+            it.audits.are_periodic && metrics.operators[it.head].counters.is_unaudited()
         };
-        // One such step may still have made room in a queue, so it takes a second.
-        match last.filter(|&(last, _)| last == stepped) {
-            Some((_, since)) if options.clock.now() - since >= patience => {
-                return Err(self.stalled()?);
-            }
-            Some(_) => {}
-            None => *last = Some((stepped, options.clock.now())),
+        for partition in self.workers.ids().filter(|&it| plan.tasks[it].iter().any(is_due)) {
+            self.workers.post(partition, Worker::ask_for_audits);
+        }
+    }
+
+    fn step(&mut self, stalls: &mut StallWatch) -> Result<Stepped, Error> {
+        self.restarter.advance(&mut self.workers)?;
+        let mut stepped = self.restarter.next_due().map_or(Stepped::Ended, Stepped::IdleUntil);
+        for partition in self.workers.ids() {
+            stepped = stepped.min(self.workers.call(partition, Worker::step)?);
+        }
+        if !matches!(stepped, Stepped::Busy | Stepped::Ended) {
+            stalls.look_after_step(&mut self.workers)?;
         }
         Ok(stepped)
     }
 
-    /// An activation that was waiting for the faulty work knows more than the sentry does.
+    /// An activation that was waiting for the faulty work knows more than the poller does.
     fn best_account_of(&mut self, fault: Error) -> Error {
-        self.shared.watch.note_failure(&fault);
+        self.shared.link.note_failure(&fault);
         self.shared.requests.halt();
-        let _ = self.crew.each(|_| Ok(()));
+        let _ = self.workers.each(|_| Ok(()));
         match self.failures().next() {
             Some(failure) if failure.code() == fault.code() => failure,
             other => fault.followed_by(other),
@@ -278,7 +294,7 @@ impl Supervisor {
 
     fn failures(&self) -> impl Iterator<Item = Error> {
         self.notices.try_iter().filter_map(|notice| match notice {
-            Notice::Failed(error) => Some(error),
+            Notice::Failed(error) | Notice::Request(Request::Recover(_, error)) => Some(error),
             _ => None,
         })
     }
@@ -286,77 +302,37 @@ impl Supervisor {
     /// Adds what has gone wrong since the run was told to end.
     fn judge<T>(&self, outcome: Result<T, Error>, drained: Result<(), Error>) -> Result<T, Error> {
         // An activation that was under way may have failed too, even before a restart did.
-        let (mut failures, watch) = (self.failures().collect::<Vec<_>>(), &self.shared.watch);
-        let earliest = failures.extract_if(.., |it| outcome.is_ok() || watch.came_first(it)).next();
+        let (mut failures, Shared { monitor, link, .. }) =
+            (self.failures().collect::<Vec<_>>(), &self.shared);
+        let earliest = failures.extract_if(.., |it| outcome.is_ok() || link.came_first(it)).next();
         let outcome = match earliest {
             Some(earliest) => Err(earliest.followed_by(outcome.err())),
             None => outcome,
         };
         let Err(fault) = drained else { return outcome };
         // A fault shows in whichever call comes next, on any thread, which is seldom the culprit's.
-        let suspects = watch.unfinished_work();
+        let suspects = monitor.unfinished_work();
         let first = suspects.into_iter().fold(outcome.err().unwrap_or(fault), Error::noting);
         Err(first.followed_by(failures))
     }
 
-    fn stalled(&mut self) -> Result<Error, Error> {
-        self.shared.requests.halt();
-        let waits = self.waits()?.join("; ");
-        Ok(Error::new(Code::Stalled, format!("the graph can make no more progress: {waits}")))
-    }
-
     fn waits(&mut self) -> Result<Vec<String>, Error> {
         let mut waits = Vec::new();
-        for index in 0..self.crew.len() {
-            waits.extend(self.crew.call(index, |worker| Ok(worker.describe_waits()))?);
+        for index in self.workers.ids() {
+            waits.extend(self.workers.call(index, |worker| Ok(worker.describe_waits()))?);
         }
         Ok(waits)
-    }
-
-    fn restart_those_due(&mut self) -> Result<(), Error> {
-        std::mem::take(&mut self.due_restarts).iter().try_for_each(|name| self.restart(name))
-    }
-
-    /// Once the run is to end, nothing is started again, least of all an operator that has failed.
-    fn restart(&mut self, name: &str) -> Result<(), Error> {
-        let (plan, requests) = (Arc::clone(&self.shared.plan), Arc::clone(&self.shared.requests));
-        if requests.is_stopping() {
-            return Ok(());
-        }
-        let operators = requests.begin_restart(name);
-        tracing::info!(operators = ?plan.names(operators), "restarting");
-        for &operator in operators.iter().rev() {
-            self.crew.call(plan.operators[operator].partition, Worker::drain)?;
-            self.hook(operator, Hook::Stop)?;
-        }
-        for &operator in operators.iter().take_while(|_| !requests.is_stopping()) {
-            self.hook(operator, Hook::Start)?;
-            self.crew.call(plan.operators[operator].partition, move |worker| {
-                worker.reschedule(operator)
-            })?;
-        }
-        requests.resume(operators, plan.options.clock.now());
-        Ok(())
     }
 
     /// The streams must have drained. It goes on after an error, and returns the first.
     fn tear_down(&mut self) -> Result<(), Error> {
         // After a failed start-up there are no tasks to do this.
-        self.shared.requests.endpoints().for_each(|gate| gate.close());
-        let mut result = self.crew.each(|worker| worker.finish_tasks().and(worker.drop_tasks()));
+        self.shared.requests.endpoints().for_each(|(_, source)| source.close());
+        let mut result = self.workers.each(|worker| worker.finish_tasks().and(worker.drop_tasks()));
         for &operator in Arc::clone(&self.shared.plan).wiring.start_order.iter().rev() {
-            if self.started[operator] {
-                result = result.and(self.hook(operator, Hook::Stop));
-            }
+            result = result.and(self.workers.hook(operator, Hook::Stop));
         }
-        result = result.and(self.crew.each(Worker::drain));
-        result.and(self.crew.dismiss())
-    }
-
-    fn hook(&mut self, operator: OperatorId, hook: Hook) -> Result<(), Error> {
-        let partition = self.shared.plan.operators[operator].partition;
-        let result = self.crew.call(partition, move |worker| worker.run_hook(operator, hook));
-        self.started[operator] = hook == Hook::Start && result.is_ok();
-        result
+        result = result.and(self.workers.each(Worker::drain));
+        result.and(self.workers.join_all())
     }
 }

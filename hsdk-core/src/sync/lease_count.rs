@@ -1,7 +1,7 @@
 //! Counts who holds a slot, and orders their reads before its next write.
 
 use super::atomic::AtomicUsize;
-use super::atomic::Ordering::{Acquire, Relaxed, Release};
+use super::atomic::Ordering::{AcqRel, Relaxed};
 
 pub(crate) struct LeaseCount(AtomicUsize);
 
@@ -10,18 +10,17 @@ impl LeaseCount {
         Self(AtomicUsize::new(0))
     }
 
-    /// Only the slot's pool adds a lease to a free slot, so what it sees free stays free. All that
-    /// earlier holders did has happened by then.
-    pub(crate) fn is_free(&self) -> bool {
-        self.0.load(Acquire) == 0
+    /// Adds the first lease, which only the slot's pool does.
+    pub(crate) fn start(&self) {
+        self.0.store(1, Relaxed);
     }
 
     pub(crate) fn add(&self) {
         self.0.fetch_add(1, Relaxed);
     }
 
-    /// Returns whether that was the last lease.
+    /// Returns whether that was the last lease. All that the other holders did has then happened.
     pub(crate) fn remove(&self) -> bool {
-        self.0.fetch_sub(1, Release) == 1
+        self.0.fetch_sub(1, AcqRel) == 1
     }
 }

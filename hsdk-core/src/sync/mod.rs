@@ -1,23 +1,25 @@
 //! The protocols between threads that are our own.
 //!
-//! `sleep_state` and `lease_count` import nothing but `atomic`, so that `tests/loom.rs` can check
-//! these very files.
+//! Those that take their atomics from `atomic` are checked by `tests/loom.rs`, which compiles these very
+//! files.
 
-mod atomic_bits;
+mod alert;
+mod atomic;
+mod atomic_box;
+mod handles;
+mod index_stack;
 mod lease_count;
-mod reminder;
+pub(crate) mod ring;
 mod signal;
 mod sleep_state;
+mod wake_list;
+mod waker;
 
-use std::sync::{Mutex, MutexGuard, PoisonError, atomic};
-
-pub(crate) use atomic_bits::AtomicBits;
+pub(crate) use alert::{Alert, DropNotifier};
+pub(crate) use atomic_box::AtomicBox;
+pub(crate) use handles::{Handle, Listener};
+pub(crate) use index_stack::IndexStack;
 pub(crate) use lease_count::LeaseCount;
-pub(crate) use reminder::{Parting, Reminder};
 pub(crate) use signal::Signal;
-pub(crate) use sleep_state::{Rest, Standstill};
-
-/// Locks a mutex whose holders leave it consistent even if they panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub(crate) use wake_list::Reason;
+pub(crate) use waker::{Subscribers, Waker};

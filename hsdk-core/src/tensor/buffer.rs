@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Mutex;
 
-use super::{Access, Element, MemoryKind, Operand, Role, Storage};
-use crate::error::{Code, Error};
-use crate::sync::{Parting, Reminder, lock};
+use hsdk_kernel::Element;
+
+use super::memory::MemoryKind;
+use super::operand::Operand;
+use super::storage::{BufferState, Role, Storage};
 
 /// Device memory for an operator's weights, state or scratch.
 ///
@@ -60,90 +62,4 @@ impl<T: Element> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Buffer<{}>[{}]", T::TYPE, self.len())
     }
-}
-
-#[derive(Default)]
-pub(crate) struct BufferState {
-    /// What to upload once there is memory.
-    pub(crate) initial: Option<Box<[u8]>>,
-    claims: usize,
-    written: bool,
-    /// Set if someone waits to get the memory back.
-    parting: Option<Parting>,
-}
-
-impl BufferState {
-    /// For memory whose readers must let go of it as soon as all of `parting`'s holders have.
-    #[cfg(feature = "dlpack")]
-    pub(crate) fn borrowed(parting: Parting) -> Self {
-        Self { parting: Some(parting), ..Self::default() }
-    }
-}
-
-/// One stream's right to use a buffer. Many may read it, or one may write it.
-///
-/// It must outlive that stream's work on the buffer.
-pub(crate) struct Claim {
-    storage: Arc<Storage>,
-    access: Access,
-    /// Another reader that looks while this claim is being dropped has to look again.
-    _parting: Option<Parting>,
-}
-
-impl Claim {
-    pub(crate) fn read(storage: &Arc<Storage>, reminder: &Arc<Reminder>) -> Result<Self, Error> {
-        let mut state = state_of(storage);
-        if state.written {
-            return Err(conflict());
-        }
-        state.claims += 1;
-        state.parting.iter().for_each(|parting| parting.subscribe(reminder));
-        Ok(Self {
-            storage: Arc::clone(storage),
-            access: Access::Read,
-            _parting: state.parting.clone(),
-        })
-    }
-
-    pub(crate) fn widen_to(&mut self, access: Access) -> Result<(), Error> {
-        if access > self.access {
-            let mut state = state_of(&self.storage);
-            if state.claims > 1 {
-                return Err(conflict());
-            }
-            (state.written, self.access) = (true, access);
-        }
-        Ok(())
-    }
-
-    pub(crate) fn state(&self) -> MutexGuard<'_, BufferState> {
-        state_of(&self.storage)
-    }
-
-    /// Whether nothing but claims names the buffer any more.
-    pub(crate) fn is_orphaned(&self) -> bool {
-        let state = self.state();
-        Arc::strong_count(&self.storage) == state.claims
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        let mut state = self.state();
-        state.claims -= 1;
-        state.written &= state.claims > 0;
-    }
-}
-
-fn state_of(storage: &Storage) -> MutexGuard<'_, BufferState> {
-    match &storage.role {
-        Role::Buffer(state) => lock(state),
-        _ => unreachable!("only buffers are claimed"),
-    }
-}
-
-fn conflict() -> Error {
-    let message = "a `Buffer` that is written is also used by another partition or running session; \
-        give each its own, or pass the data along an edge";
-    Error::new(Code::BufferShared, message)
 }

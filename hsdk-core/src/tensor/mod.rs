@@ -1,114 +1,38 @@
 //! Tensors: their types, their memory, and the slots that ports lend.
 
-mod beacon;
 mod buffer;
-mod element;
+mod claim;
 mod memory;
+mod operand;
 mod param;
+mod param_mailbox;
+mod param_value;
 mod shape;
 mod slot;
 mod spec;
 mod storage;
-mod timeline;
-mod timestamp;
-mod usage;
+mod typed;
+mod users;
 
-use std::any::Any;
-use std::fmt;
-use std::marker::PhantomData;
-use std::sync::Arc;
-
-pub(crate) use beacon::Beacon;
 pub use buffer::Buffer;
-pub(crate) use buffer::{BufferState, Claim};
-pub(crate) use element::{Described, ElementType, Scalar};
-pub use element::{Element, Float, Integer, Real};
+pub(crate) use claim::Claim;
 pub(crate) use memory::MemoryKind;
 pub use memory::{
     Contiguous, Device, GpuVisible, HostVisible, Layout, Managed, Memory, Pageable, Pinned, Strided,
 };
+pub(crate) use operand::Operand;
+pub(crate) use param::Batch;
 pub use param::DeviceParam;
-pub(crate) use param::{Batch, Bytes, Snapshot};
+pub(crate) use param_mailbox::{Bytes, MailboxReader};
 pub use shape::{
     Dyn, Dyn1, Dyn2, Dyn3, Dyn4, Dyn5, Dyn6, Extent, Extents, Fixed, Shape, Shape1, Shape2, Shape3,
     Shape4, Shape5, Shape6,
 };
 pub(crate) use slot::{Lease, Pool};
 pub(crate) use spec::{TensorSpec, TensorType};
-pub(crate) use storage::{
-    Access, Address, Allocation, DeviceId, Operand, Role, Storage, StorageId,
-};
-pub(crate) use timeline::{Event, Stream, Ticket, Timeline};
-pub(crate) use timestamp::Timestamp;
-pub(crate) use usage::{Timelines, Usage};
-
-/// An array of `T` with shape `S`, in memory `M`, laid out as `L`.
-///
-/// This is the type that a port names. No program owns a tensor: an operator borrows one from a
-/// [`Sample`](crate::Sample) or a [`Loan`](crate::Loan), or is handed a view of one in `record`.
-///
-/// ```
-/// use hsdk_core::prelude::*;
-///
-/// type Frame = Tensor<f32, Shape2<1080, 1920>>;
-/// type AnyRgbPicture = Tensor<u8, (Dyn, Dyn, Fixed<3>), Pinned>;
-/// ```
-#[repr(transparent)]
-pub struct Tensor<T: Element, S: Shape, M: Memory = Device, L: Layout = Contiguous> {
-    view: View,
-    _type: PhantomData<(T, S, M, L)>,
-}
-
-impl<T: Element, S: Shape, M: Memory, L: Layout> Tensor<T, S, M, L> {
-    /// The length of each axis, outermost first: `[usize; RANK]`.
-    pub fn extents(&self) -> S::Extents {
-        self.view.extents.typed::<S>()
-    }
-
-    /// How many elements lie between neighbours on each axis.
-    pub fn strides(&self) -> S::Extents {
-        let declared = self.view.operand.storage.strides;
-        declared.unwrap_or_else(|| self.view.extents.row_major_strides()).typed::<S>()
-    }
-
-    /// The number of elements.
-    pub fn len(&self) -> usize {
-        self.view.extents.iter().product()
-    }
-
-    /// Whether any extent is zero.
-    pub fn is_empty(&self) -> bool {
-        self.view.extents.contains(&0)
-    }
-
-    pub(crate) fn view(&self) -> &View {
-        &self.view
-    }
-
-    fn from_view(view: &View) -> &dyn Any {
-        // SAFETY: `Self` is a transparent wrapper around `View`.
-        unsafe { &*std::ptr::from_ref(view).cast::<Self>() }
-    }
-}
-
-impl<T: Element, S: Shape, M: Memory, L: Layout> fmt::Debug for Tensor<T, S, M, L> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:?} in {} memory", T::TYPE, self.view.extents, M::KIND)
-    }
-}
-
-/// A tensor with its type erased, as the runtime passes it around.
-#[derive(Clone)]
-pub(crate) struct View {
-    pub(crate) operand: Operand,
-    pub(crate) extents: Extents,
-}
-
-impl View {
-    /// The part of `storage`, which was made for `spec`, that `extents` cover. They must not exceed
-    /// the specification's.
-    pub(crate) fn new(spec: &TensorSpec, storage: Arc<Storage>, extents: Extents) -> Self {
-        let operand = Operand::prefix(storage, spec.span(extents).unwrap_or(usize::MAX));
-        Self { operand, extents }
-    }
-}
+#[cfg(feature = "dlpack")]
+pub(crate) use storage::BufferState;
+pub(crate) use storage::{Role, Serial, Storage, StorageId};
+pub use typed::Tensor;
+pub(crate) use typed::View;
+pub(crate) use users::{UseLog, log_uses_to};

@@ -2,16 +2,18 @@
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use bytemuck::Pod;
-use smallvec::SmallVec;
+use hsdk_kernel::ElementType;
 
-use super::{ElementType, MemoryKind, Operand, Role, Storage};
-use crate::opaque::opaque_debug;
-use crate::sync::lock;
+use super::memory::MemoryKind;
+use super::operand::Operand;
+use super::param_mailbox::Bytes;
+use super::param_value::{ParamValue, land};
+use super::storage::{Role, Storage, StorageId};
+use crate::base::opaque_debug;
+use crate::order::Access;
 
 /// A plain value or struct in device memory, which any thread may [`set`](Self::set). Clones share it.
 ///
@@ -25,13 +27,6 @@ pub struct DeviceParam<T> {
     _value: PhantomData<T>,
 }
 
-pub(crate) type Bytes = SmallVec<[u8; 64]>;
-
-/// Held while values are replaced or copied, so that those which land together are seen together.
-static LANDING: Mutex<()> = Mutex::new(());
-/// Grows with each `set` and each landing in the process.
-static CHANGES: AtomicU64 = AtomicU64::new(1);
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
     Immediate,
@@ -42,13 +37,15 @@ enum Mode {
 thread_local! {
     static MODE: Cell<Mode> = const { Cell::new(Mode::Immediate) };
     static PENDING: RefCell<Vec<(Arc<Storage>, Bytes)>> = const { RefCell::new(Vec::new()) };
+    /// How many of those the thread's own work has been shown.
+    static SHOWN: Cell<usize> = const { Cell::new(0) };
 }
 
 impl<T: Pod> DeviceParam<T> {
     /// A parameter with this first value. It can be made before any device exists.
     pub fn new(value: T) -> Self {
         const { assert!(align_of::<T>() <= 16, "a `DeviceParam` is aligned to 16 bytes at most") };
-        let role = Role::Param(Mutex::new(bytemuck::bytes_of(&value).into()));
+        let role = Role::Param(ParamValue::new(bytemuck::bytes_of(&value)));
         let storage = Storage::new(ElementType::U8, size_of::<T>(), MemoryKind::Device, role);
         Self { operand: Operand::prefix(storage, size_of::<T>()), _value: PhantomData }
     }
@@ -58,29 +55,17 @@ impl<T: Pod> DeviceParam<T> {
     /// Inside `compute`, that activation's own GPU work sees it at once. For all others, its sets land
     /// together when it next emits, or ends.
     pub fn set(&self, value: T) {
-        let change = (Arc::clone(&self.operand.storage), bytemuck::bytes_of(&value).into());
+        let (param, value) = (&self.operand.storage, bytemuck::bytes_of(&value));
         if MODE.get() == Mode::Immediate {
-            return land([change].into_iter());
+            return land([(param.param_value(), Some(value))]);
         }
-        PENDING.with_borrow_mut(|pending| pending.push(change));
+        PENDING.with_borrow_mut(|pending| pending.push((Arc::clone(param), value.into())));
         MODE.set(Mode::Pending);
-        CHANGES.fetch_add(1, Release);
     }
 }
 
 // It must not show the value, or `record` could read it that way.
 opaque_debug!([T] DeviceParam<T>);
-
-fn landed_value(param: &Storage) -> MutexGuard<'_, Bytes> {
-    let Role::Param(value) = &param.role else { unreachable!("only parameters have a value") };
-    lock(value)
-}
-
-fn land(changes: impl Iterator<Item = (Arc<Storage>, Bytes)>) {
-    let _together = lock(&LANDING);
-    changes.for_each(|(param, value)| *landed_value(&param) = value);
-    CHANGES.fetch_add(1, Release);
-}
 
 /// While it lives, this thread's sets are held back.
 pub(crate) struct Batch(PhantomData<*const ()>);
@@ -92,15 +77,39 @@ impl Batch {
         Self(PhantomData)
     }
 
+    /// Shows the sets that this thread holds back, oldest first: all of them, or those not shown yet.
+    #[inline]
+    pub(crate) fn show(all: bool, mut show: impl FnMut(StorageId, &[u8])) {
+        if MODE.get() == Mode::Pending {
+            PENDING.with_borrow(|pending| {
+                let shown = SHOWN.replace(pending.len());
+                let sets = &pending[if all { 0 } else { shown }..];
+                sets.iter().for_each(|(param, value)| show(Arc::as_ptr(param), value));
+            });
+        }
+    }
+
+    /// Ends it as if nothing had been set.
+    pub(crate) fn discard(self) {
+        PENDING.with_borrow_mut(Vec::clear);
+        SHOWN.set(0);
+        MODE.set(Mode::Batching);
+        drop(self);
+    }
+
     /// Lands this thread's sets so far.
     #[inline]
     pub(crate) fn flush() {
         #[cold]
         fn land_pending() {
-            PENDING.with_borrow_mut(|pending| land(pending.drain(..)));
+            PENDING.with_borrow_mut(|pending| {
+                land(pending.iter().map(|(param, value)| (param.param_value(), Some(&**value))));
+                pending.dedup_by(|one, other| Arc::ptr_eq(&one.0, &other.0));
+                pending.drain(..).for_each(|(param, _)| param.note_user(Access::Write));
+            });
+            SHOWN.set(0);
             MODE.set(Mode::Batching);
         }
-
         if MODE.get() == Mode::Pending {
             land_pending();
         }
@@ -112,26 +121,5 @@ impl Drop for Batch {
     fn drop(&mut self) {
         Self::flush();
         MODE.set(Mode::Immediate);
-    }
-}
-
-/// The values of all parameters at one moment, as this thread sees them.
-pub(crate) struct Snapshot(
-    #[expect(dead_code, reason = "it is only dropped")] MutexGuard<'static, ()>,
-);
-
-impl Snapshot {
-    /// `None` if nothing can have changed since the one that last updated `seen`.
-    pub(crate) fn unless_as(seen: &mut u64) -> Option<Self> {
-        let changes = CHANGES.load(Acquire);
-        (std::mem::replace(seen, changes) != changes).then(|| Self(lock(&LANDING)))
-    }
-
-    #[expect(clippy::unused_self, reason = "it proves that nothing lands meanwhile")]
-    pub(crate) fn read<R>(&self, param: &Arc<Storage>, read: impl FnOnce(&[u8]) -> R) -> R {
-        PENDING.with_borrow(|pending| match pending.iter().rfind(|it| Arc::ptr_eq(&it.0, param)) {
-            Some((_, value)) => read(value),
-            None => read(&landed_value(param)),
-        })
     }
 }

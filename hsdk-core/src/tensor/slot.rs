@@ -1,18 +1,28 @@
 //! An output's slots, and the leases that keep one from being lent again.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::{Extents, Role, Storage, TensorSpec, View};
-use crate::sync::{LeaseCount, Signal};
+use super::shape::Extents;
+use super::spec::TensorSpec;
+use super::storage::{Role, Storage};
+use super::typed::View;
+use crate::sync::{IndexStack, LeaseCount, Reason, Waker};
 
 struct Slot {
     /// Its place in its pool.
     index: usize,
     storage: Arc<Storage>,
     leases: LeaseCount,
-    producer: Arc<Signal>,
+    returns: Arc<Returns>,
+}
+
+/// The way back to a pool.
+struct Returns {
+    slots: IndexStack,
+    producer: Waker,
 }
 
 impl Slot {
@@ -42,8 +52,10 @@ impl Clone for Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if self.0.leases.remove() {
-            self.0.producer.wake();
+        let Slot { index, leases, returns, .. } = &*self.0;
+        if leases.remove() {
+            returns.slots.push(*index);
+            returns.producer.wake(Reason::Room);
         }
     }
 }
@@ -54,74 +66,125 @@ pub(crate) struct Pool {
     slots: Vec<Arc<Slot>>,
     /// By slot, how it was last lent.
     views: Vec<Arc<View>>,
-    /// Slots come back roughly in order, so a search from here usually ends at once.
-    next: usize,
-    /// While set, it is as if no other slot were free.
+    returns: Arc<Returns>,
+    /// In the order of lending. What came back first has had the longest for its GPU work to end.
+    free: VecDeque<usize>,
+    /// How many have been emitted, and are not known to be back.
+    published: usize,
+    /// While set, it is as if no other slot were free. Only a region's few slots are lent this way.
     pub(crate) only: Option<usize>,
 }
 
 impl Pool {
-    pub(crate) fn new(
-        spec: TensorSpec,
-        storages: Vec<Arc<Storage>>,
-        producer: &Arc<Signal>,
-    ) -> Self {
-        let whole = |storage| Arc::new(View::new(&spec, storage, spec.extents));
-        let views = storages.iter().cloned().map(whole).collect();
+    pub(crate) fn new(spec: TensorSpec, storages: Vec<Arc<Storage>>, producer: Waker) -> Self {
+        let returns = Arc::new(Returns { slots: IndexStack::new(storages.len()), producer });
+        let views =
+            storages.iter().map(|it| Arc::new(spec.view(Arc::clone(it), spec.extents))).collect();
         let slot = |(index, storage)| {
-            let (leases, producer) = (LeaseCount::new(), Arc::clone(producer));
-            Arc::new(Slot { index, storage, leases, producer })
+            Arc::new(Slot {
+                index,
+                storage,
+                leases: LeaseCount::new(),
+                returns: Arc::clone(&returns),
+            })
         };
+        let slots: Vec<_> = storages.into_iter().enumerate().map(slot).collect();
         Self {
             spec,
-            slots: storages.into_iter().enumerate().map(slot).collect(),
+            free: (0..slots.len()).collect(),
+            slots,
             views,
-            next: 0,
+            returns,
+            published: 0,
             only: None,
         }
     }
 
-    /// In the order in which they would be lent.
-    fn in_turn(&self) -> impl Iterator<Item = &Arc<Slot>> {
-        let (later, first) = match self.only {
-            Some(index) => (&[][..], &self.slots[index..=index]),
-            None => self.slots.split_at(self.next),
-        };
-        first.iter().chain(later)
+    /// Takes back the slots whose last lease has been dropped.
+    #[inline]
+    pub(crate) fn collect(&mut self) {
+        if !self.returns.slots.is_empty() {
+            self.collect_returns();
+        }
+    }
+
+    fn collect_returns(&mut self) {
+        let mut emitted = 0;
+        self.returns.slots.drain(|index| {
+            // A loan that was never emitted is lent again first.
+            if self.slots[index].on_loan().load(Relaxed) {
+                self.free.push_front(index);
+            } else {
+                self.free.push_back(index);
+                emitted += 1;
+            }
+        });
+        self.published -= emitted;
+        // They came with the latest first.
+        let end = self.free.len();
+        (0..emitted / 2).for_each(|step| self.free.swap(end - emitted + step, end - 1 - step));
+    }
+
+    pub(crate) fn has_free_slot(&mut self) -> bool {
+        self.collect();
+        self.next_slot().is_some()
+    }
+
+    /// Among those that were free at the latest look, the one that is lent next.
+    #[inline]
+    pub(crate) fn next_slot(&self) -> Option<usize> {
+        match self.only {
+            None => self.free.front().copied(),
+            only => only.filter(|it| self.free.contains(it)),
+        }
+    }
+
+    fn take_free(&mut self) -> Option<usize> {
+        self.collect();
+        match self.only {
+            None => self.free.pop_front(),
+            Some(only) => self.free.remove(self.free.iter().position(|&index| index == only)?),
+        }
     }
 
     /// Whether the producer could emit this often, from free slots or those that it has on loan.
-    pub(crate) fn has_room(&self, emits: usize) -> bool {
-        let usable = |slot: &Slot| slot.leases.is_free() || slot.on_loan().load(Relaxed);
-        self.in_turn().filter(|slot| usable(slot)).take(emits).count() == emits
+    pub(crate) fn has_room(&mut self, emits: usize) -> bool {
+        if self.only.is_some() {
+            return self.has_free_slot();
+        }
+        self.collect();
+        self.slots.len() - self.published >= emits
     }
 
     /// Lends a free slot, seen with `extents`, which must not exceed the specification's.
     pub(crate) fn lend(&mut self, extents: Extents) -> Option<(Arc<View>, Lease)> {
-        let slot = self.in_turn().find(|slot| slot.leases.is_free()).cloned()?;
-        slot.leases.add();
+        let next = self.take_free()?;
+        let slot = Arc::clone(&self.slots[next]);
+        slot.leases.start();
         slot.on_loan().store(true, Relaxed);
         let view = &mut self.views[slot.index];
         if view.extents != extents {
-            *Arc::make_mut(view) = View::new(&self.spec, Arc::clone(&slot.storage), extents);
+            *Arc::make_mut(view) = self.spec.view(Arc::clone(&slot.storage), extents);
         }
         Some((Arc::clone(view), Lease(slot)))
     }
 
     /// The whole of each slot that nothing holds, from the one that would be lent next.
-    pub(crate) fn free_views(&self) -> impl Iterator<Item = View> {
-        let free = self.in_turn().filter(|slot| slot.leases.is_free());
-        free.map(|slot| View::new(&self.spec, Arc::clone(&slot.storage), self.spec.extents))
+    pub(crate) fn free_views(&mut self) -> impl Iterator<Item = View> {
+        self.collect();
+        self.free
+            .iter()
+            .map(|&it| self.spec.view(Arc::clone(&self.slots[it].storage), self.spec.extents))
     }
 
     /// Whether the lease is on one of this pool's slots.
     pub(crate) fn lent(&self, lease: &Lease) -> bool {
-        self.slots.get(lease.slot()).is_some_and(|slot| Arc::ptr_eq(slot, &lease.0))
+        Arc::ptr_eq(&self.returns, &lease.0.returns)
     }
 
     /// Ends a loan of this pool: from here on the slot is read-only.
     pub(crate) fn publish(&mut self, lease: &Lease) {
         lease.0.on_loan().store(false, Release);
-        self.next = lease.slot() + 1;
+        self.published += 1;
     }
 }

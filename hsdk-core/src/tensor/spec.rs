@@ -2,8 +2,17 @@
 
 use std::any::Any;
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
-use super::{Element, ElementType, Extents, Layout, Memory, MemoryKind, Shape, Tensor, View};
+use hsdk_kernel::{Element, ElementType};
+
+use super::memory::{Layout, Memory, MemoryKind};
+use super::operand::Operand;
+use super::shape::{Extents, Shape};
+use super::storage::{Role, Serial, Storage};
+use super::typed::{Tensor, View};
+use super::users::Users;
+use crate::order::Usage;
 
 /// What the type parameters of a [`Tensor`] say.
 #[derive(Clone, Copy, Debug)]
@@ -72,18 +81,44 @@ impl TensorSpec {
         Some(Self { capacity, ..spec })
     }
 
-    /// The elements of one slot.
-    pub(crate) fn capacity(&self) -> usize {
-        self.capacity
-    }
-
     /// The bytes of one slot.
     pub(crate) fn bytes(&self) -> usize {
         self.capacity * self.ty.element.size()
     }
 
+    /// One slot of an output, which has no memory yet.
+    pub(crate) fn storage(
+        &self,
+        output: &'static str,
+        memory: MemoryKind,
+        usage: Usage,
+    ) -> Arc<Storage> {
+        let (element, capacity, role) = (self.ty.element, self.capacity, Role::Slot(usage));
+        let (strides, is_unwritten, allocation) = (self.strides, false.into(), OnceLock::new());
+        Arc::new(Storage {
+            element,
+            capacity,
+            memory,
+            strides,
+            role,
+            serial: Serial::next(),
+            users: Users::default(),
+            output,
+            is_unwritten,
+            allocation,
+        })
+    }
+
+    /// The part of one of its slots that `extents` cover. They must not exceed its own.
+    pub(crate) fn view(&self, storage: Arc<Storage>, extents: Extents) -> View {
+        View {
+            operand: Operand::prefix(storage, self.span(extents).unwrap_or(usize::MAX)),
+            extents,
+        }
+    }
+
     /// The elements from the first to the last that a tensor of these extents touches.
-    pub(super) fn span(&self, extents: Extents) -> Option<usize> {
+    fn span(&self, extents: Extents) -> Option<usize> {
         match self.strides {
             Some(strides) if !extents.contains(&0) => {
                 let mut axes = extents.iter().zip(&*strides);

@@ -1,33 +1,21 @@
 //! The memory behind a slot or a buffer.
 
-use std::any::Any;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::{ptr, slice};
 
-use super::{BufferState, Bytes, Element, ElementType, Extents, MemoryKind, TensorSpec, Usage};
-use crate::error::{Error, Failure, Result};
-use crate::execution::Backend;
+use hsdk_kernel::ElementType;
 
-/// A place in the address space that the host and the device share.
-pub(crate) type Address = usize;
+use super::memory::MemoryKind;
+use super::param_value::ParamValue;
+use super::shape::Extents;
+use super::users::Users;
+use crate::base::{Allocation, Code, Error};
+use crate::order::{Access, Usage};
+use crate::sync::DropNotifier;
 
 /// Tells live storages apart.
 pub(crate) type StorageId = *const Storage;
-
-/// Whose memory an allocation is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct DeviceId {
-    pub(crate) backend: Backend,
-    pub(crate) ordinal: usize,
-}
-
-/// Initialised memory, aligned for its elements. Dropping it frees it.
-pub(crate) struct Allocation {
-    pub(crate) address: Address,
-    pub(crate) device: DeviceId,
-    #[cfg_attr(not(feature = "_simulator"), expect(dead_code, reason = "it is only dropped"))]
-    pub(crate) owner: Box<dyn Any + Send + Sync>,
-}
 
 /// A run of elements that operations can name, possibly before it has any memory.
 ///
@@ -40,7 +28,24 @@ pub(crate) struct Storage {
     /// Those of a strided slot.
     pub(crate) strides: Option<Extents>,
     pub(crate) role: Role,
+    pub(crate) serial: Serial,
+    pub(super) users: Users,
+    /// The output whose slot it is.
+    pub(crate) output: &'static str,
+    /// Whether it is on loan, and nothing has written it since.
+    pub(super) is_unwritten: AtomicBool,
     pub(crate) allocation: OnceLock<Allocation>,
+}
+
+/// Numbers all storages of the process, in the order in which they were made.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Serial(u64);
+
+impl Serial {
+    pub(crate) fn next() -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Self(MADE.fetch_add(1, Relaxed))
+    }
 }
 
 pub(crate) enum Role {
@@ -49,8 +54,10 @@ pub(crate) enum Role {
     /// Belongs to whoever holds a [`Buffer`](super::Buffer).
     Buffer(Mutex<BufferState>),
     /// Holds the value of a [`DeviceParam`](super::DeviceParam).
-    Param(Mutex<Bytes>),
-    /// Needs no ordering, like a doorbell, which is only ever touched atomically.
+    Param(ParamValue),
+    /// The counter of a doorbell. It is only ever touched atomically, and so needs no ordering.
+    Doorbell(Mutex<BufferState>),
+    /// Belongs to one stream, whose order is enough for it.
     Untracked,
 }
 
@@ -67,14 +74,62 @@ impl Storage {
             memory,
             strides: None,
             role,
+            serial: Serial::next(),
+            users: Users::default(),
+            output: "",
+            is_unwritten: false.into(),
             allocation: OnceLock::new(),
         })
     }
 
-    pub(crate) fn slot(spec: &TensorSpec, memory: MemoryKind, usage: Usage) -> Arc<Self> {
-        let (element, capacity, role) = (spec.ty.element, spec.capacity(), Role::Slot(usage));
-        let (strides, allocation) = (spec.strides, OnceLock::new());
-        Arc::new(Self { element, capacity, memory, strides, role, allocation })
+    /// Until it is next written, it may be neither read nor published.
+    pub(crate) fn expect_write(&self, is_expected: bool) {
+        self.is_unwritten.store(is_expected, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn is_unwritten(&self) -> bool {
+        self.is_unwritten.load(Relaxed)
+    }
+
+    /// Notes which task uses it, if it is state.
+    #[inline]
+    pub(crate) fn note_user(&self, access: Access) {
+        if matches!(self.role, Role::Buffer(_) | Role::Param(_)) {
+            self.users.note(access, matches!(self.role, Role::Param(_)));
+        }
+    }
+
+    /// The same in a hook, whose own uses belong to no frame and do not count.
+    pub(crate) fn declare_user(&self, access: Access) {
+        self.users.declare(access);
+    }
+
+    /// Takes note of an operator's use of it.
+    #[inline]
+    pub(crate) fn note(&self, access: Access) -> Result<(), Error> {
+        self.note_user(access);
+        match access {
+            _ if !self.is_unwritten() => {}
+            Access::Read => return Err(self.unwritten("read")),
+            Access::Write => self.expect_write(false),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    pub(crate) fn unwritten(&self, used: &str) -> Error {
+        let message = format!(
+            "output `{}` is {used}, but nothing has written it for this frame; write it first, or declare \
+             it `keep_contents` to take the slot as it is",
+            self.output
+        );
+        Error::new(Code::UnwrittenOutput, message)
+    }
+
+    pub(crate) fn param_value(&self) -> &ParamValue {
+        let Role::Param(value) = &self.role else { unreachable!("only parameters have a value") };
+        value
     }
 
     /// The size, saturated so that an absurd request fails where memory is allocated.
@@ -92,108 +147,20 @@ impl Drop for Storage {
     }
 }
 
-/// What an operation does to an operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Access {
-    Read,
-    Write,
+#[derive(Default)]
+pub(crate) struct BufferState {
+    /// What to upload once there is memory.
+    pub(crate) initial: Option<Box<[u8]>>,
+    pub(super) claims: usize,
+    pub(super) written: bool,
+    /// Set if someone waits to get the memory back.
+    pub(super) notifier: Option<DropNotifier>,
 }
 
-/// The first `len` elements of some storage.
-#[derive(Clone)]
-pub struct Operand {
-    pub(crate) storage: Arc<Storage>,
-    len: usize,
-}
-
-impl Operand {
-    pub(crate) fn prefix(storage: Arc<Storage>, len: usize) -> Self {
-        assert!(len <= storage.capacity, "a view lies within its storage");
-        Self { storage, len }
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.len
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        self.len * self.storage.element.size()
-    }
-
-    pub(crate) fn id(&self) -> StorageId {
-        Arc::as_ptr(&self.storage)
-    }
-
-    pub(crate) fn is_param(&self) -> bool {
-        matches!(self.storage.role, Role::Param(_))
-    }
-
-    pub(crate) fn aliases(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.storage, &other.storage)
-    }
-
-    pub(crate) fn address(&self) -> Address {
-        self.storage.allocation.get().expect("storage is allocated before it is used").address
-    }
-
-    /// # Safety
-    /// The CPU must be able to reach the memory, and nothing may write it during `'a`.
-    pub(crate) unsafe fn host_slice<'a, T: bytemuck::Pod>(&self) -> &'a [T] {
-        let first = ptr::with_exposed_provenance(self.address());
-        // SAFETY: the allocation is initialised, aligned and has `bytes()`; any bits are a `T`.
-        unsafe { slice::from_raw_parts(first, self.bytes() / size_of::<T>().max(1)) }
-    }
-
-    /// # Safety
-    /// The CPU must be able to reach the memory, and nothing else may touch it during `'a`.
-    pub(crate) unsafe fn host_slice_mut<'a, T: Element>(&self) -> &'a mut [T] {
-        let first = ptr::with_exposed_provenance_mut(self.address());
-        // SAFETY: as in `host_slice`.
-        unsafe { slice::from_raw_parts_mut(first, self.bytes() / size_of::<T>()) }
-    }
-
-    /// Waits until the host may touch a slot in this way. Device memory is refused.
-    pub(crate) fn await_host(&self, access: Access) -> Result<()> {
-        match &self.storage.role {
-            Role::Slot(usage) if self.storage.memory != MemoryKind::Device => {
-                Ok(usage.await_host(access)?)
-            }
-            _ => Err(Failure::msg("the CPU cannot reach device memory")),
-        }
-    }
-
-    /// Waits for a slot's contents, and copies them to the host.
-    ///
-    /// # Safety
-    /// Until this returns, no further write to the slot may be started.
-    pub(crate) unsafe fn slot_to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        match &self.storage.role {
-            Role::Slot(usage) if self.storage.memory == MemoryKind::Device => {
-                // SAFETY: that stream made the last write, or else is the producer's, which `compile`
-                // has made sure is on the slot's device. The caller rules out new writes.
-                Ok(unsafe { self.download(&*usage.timelines[usage.last_write().0].stream) }?)
-            }
-            _ => {
-                self.await_host(Access::Read)?;
-                // SAFETY: the host can reach it, earlier writes are done, and no others will start.
-                Ok(unsafe { self.host_slice() }.to_vec())
-            }
-        }
-    }
-
-    /// Copies the elements to the host, behind all work that `stream` has been given.
-    ///
-    /// # Safety
-    /// `stream` must belong to the memory's device, and until this returns, only work that is on
-    /// `stream` already may write the memory.
-    pub(crate) unsafe fn download<T: Element>(
-        &self,
-        stream: &dyn super::Stream,
-    ) -> Result<Vec<T>, Error> {
-        let mut values: Vec<T> = bytemuck::zeroed_vec(self.bytes() / size_of::<T>());
-        let to = values.as_mut_ptr().expose_provenance();
-        // SAFETY: `values` is ours and has room, and the caller vouches for the source.
-        unsafe { stream.copy_and_wait(self.address(), to, size_of_val(&*values))? };
-        Ok(values)
+impl BufferState {
+    /// For memory whose readers must let go of it as soon as all of `notifier`'s holders have.
+    #[cfg(feature = "dlpack")]
+    pub(crate) fn borrowed(notifier: DropNotifier) -> Self {
+        Self { notifier: Some(notifier), ..Self::default() }
     }
 }

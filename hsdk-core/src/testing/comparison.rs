@@ -1,10 +1,11 @@
 //! Compares a graph's results under the two kinds of dispatch.
 
-use super::{Results, run};
-use crate::execution::Dispatch;
+use super::results::Results;
+use super::run;
+use crate::base::Dispatch;
 use crate::graph::Graph;
+use crate::observe::{Emitted, PortLog};
 use crate::plan::Options;
-use crate::session::{Emitted, Page};
 
 /// Runs a graph with its regions captured, and again as plain launches, and asserts that every output
 /// emits the same tensors, bit for bit, and as many plain values. Returns the captured run's results.
@@ -22,9 +23,9 @@ pub fn assert_same_captured_and_ordinary(build: impl Fn() -> Graph, options: Opt
         Err(error) => panic!("the captured run failed: {error}"),
     };
     let is_captured = captured.report().regions.iter().any(|it| it.dispatch == Dispatch::Captured);
-    let mut egresses = captured.pages.iter().filter(|page| page.of_a_member);
+    let mut egresses = captured.logs.iter().filter(|log| log.of_a_member);
     assert!(
-        is_captured && egresses.any(|page| page.emitted.as_ref().is_some_and(|it| !it.is_empty())),
+        is_captured && egresses.any(|log| log.emitted.as_ref().is_some_and(|it| !it.is_empty())),
         "no tensor left a captured `cuda_graph` region, so there is nothing to compare",
     );
     let ordinary = match run(build(), options.dispatch(Dispatch::Ordinary)) {
@@ -33,9 +34,9 @@ pub fn assert_same_captured_and_ordinary(build: impl Fn() -> Graph, options: Opt
     };
 
     let paths =
-        |results: &Results| results.pages.iter().map(|it| it.path.clone()).collect::<Vec<_>>();
+        |results: &Results| results.logs.iter().map(|it| it.path.clone()).collect::<Vec<_>>();
     assert!(paths(&captured) == paths(&ordinary), "the two graphs have different outputs");
-    for (one, other) in captured.pages.iter().zip(&ordinary.pages) {
+    for (one, other) in captured.logs.iter().zip(&ordinary.logs) {
         if let Some(difference) = difference(one, other) {
             panic!(
                 "`{}` differs between the captured and the ordinary run: {difference}",
@@ -46,7 +47,7 @@ pub fn assert_same_captured_and_ordinary(build: impl Fn() -> Graph, options: Opt
     captured
 }
 
-fn difference(captured: &Page, ordinary: &Page) -> Option<String> {
+fn difference(captured: &PortLog, ordinary: &PortLog) -> Option<String> {
     let size = captured.payload.tensor.map_or(1, |tensor| tensor.element.size());
     let (captured, ordinary) = (captured.emitted.as_ref()?, ordinary.emitted.as_ref()?);
     let mut pairs = captured.iter().zip(ordinary).enumerate();

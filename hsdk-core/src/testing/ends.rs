@@ -1,15 +1,15 @@
 //! The operators at the two ends of a test's graph.
 
+use std::collections::HashSet;
 use std::marker::PhantomData;
 
+use hsdk_kernel::Element;
 use hsdk_macros::operator;
 
-use crate::error::{Failure, Result};
+use crate::base::{Failure, Result, opaque_debug};
 use crate::graph::{Edge, Graph, NamedOperator, PortId, WhenFull};
-use crate::opaque::opaque_debug;
-use crate::operator::declaration::Declared;
-use crate::operator::{Activation, Compute, Operator};
-use crate::tensor::{Device, Element, Extents, Memory, MemoryKind, Shape, Tensor};
+use crate::operator::{Activation, Compute, Declared, Operator};
+use crate::tensor::{Device, Extents, Memory, MemoryKind, Shape, Tensor};
 
 /// A source that emits each of its frames, and ends. For plain values, collect them into an
 /// [`Inlet`](crate::Inlet).
@@ -97,6 +97,7 @@ impl<P: Send + Sync + 'static> Compute for Drain<P> {
 
 /// Gives an egress to each region whose one result nobody reads, and which so would not emit it.
 pub(super) fn drain_regions(graph: &mut Graph) {
+    let producers: HashSet<_> = graph.edges.iter().map(|edge| edge.from.operator).collect();
     for region in &graph.regions {
         let Some(&last) = region.chain.last() else { continue };
         let NamedOperator { name, declaration, .. } = &graph.operators[last];
@@ -106,7 +107,7 @@ pub(super) fn drain_regions(graph: &mut Graph) {
             MemoryKind::Device => !tensor.strided && !region.options.resident,
             MemoryKind::Pageable | MemoryKind::Managed => false,
         });
-        if !may_leave || graph.edges.iter().any(|edge| edge.from.operator == last) {
+        if !may_leave || producers.contains(&last) {
             continue;
         }
 
@@ -118,9 +119,11 @@ pub(super) fn drain_regions(graph: &mut Graph) {
             hosted: Drain::<()>::new().into_hosted(),
             partition: region.chain.iter().find_map(|&member| graph.operators[member].partition),
             restartable: false,
+            background: false,
             depends_on: Vec::new(),
         };
-        let [from, to] = [last, graph.operators.len()].map(|operator| PortId { operator, port: 0 });
+        let [from, to] =
+            [last, graph.operators.next_idx()].map(|operator| PortId { operator, port: 0 });
         graph.operators.push(drain);
         graph.edges.push(Edge {
             from,

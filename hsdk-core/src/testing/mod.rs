@@ -29,18 +29,19 @@ mod ends;
 mod results;
 mod stepper;
 
-pub use comparison::assert_same_captured_and_ordinary;
-use ends::Drain;
-pub use ends::Feed;
+use hsdk_kernel::Element;
 use hsdk_macros::graph;
-pub use results::Results;
-pub use stepper::Stepper;
 
-use crate::error::Error;
+use crate::base::Error;
 use crate::graph::{Graph, Stage};
 use crate::plan::Options;
 use crate::session::Session;
-use crate::tensor::{Element, Layout, Memory, Shape, Tensor};
+use crate::tensor::{Layout, Memory, Shape, Tensor};
+pub use comparison::assert_same_captured_and_ordinary;
+use ends::Drain;
+pub use ends::Feed;
+pub use results::Results;
+pub use stepper::Stepper;
 
 /// Runs a graph to its end, and returns what its outputs emitted.
 ///
@@ -77,13 +78,13 @@ where
         input -> operator -> output;
         partition main { input, operator, output }
     };
-    let last = graph.edges.iter().find(|edge| edge.to.operator + 1 == graph.operators.len());
+    let last = graph.edges.iter().find(|edge| edge.to.operator == graph.operators.last_idx());
     let path = last.map(|edge| graph.output_path(edge.from)).unwrap_or_default();
     Ok(run(graph, options)?.tensors(&path))
 }
 
 fn start(mut graph: Graph, mut options: Options) -> Result<Session, Error> {
     ends::drain_regions(&mut graph);
-    options.transcribes = true;
+    options.logs_emits = true;
     graph.compile(options)?.start()
 }

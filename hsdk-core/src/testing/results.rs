@@ -3,9 +3,11 @@
 use std::any::{TypeId, type_name};
 use std::fmt;
 
+use hsdk_kernel::Element;
+
+use crate::observe::{Emitted, PortLog};
 use crate::report::Report;
-use crate::session::{Control, Emitted, Page};
-use crate::tensor::Element;
+use crate::session::Control;
 
 /// All that a graph's outputs have emitted, in order, whether or not they are connected.
 ///
@@ -14,12 +16,12 @@ use crate::tensor::Element;
 /// `cuda_graph` region's tensors, only the one that leaves it is here.
 pub struct Results {
     report: Report,
-    pub(super) pages: Vec<Page>,
+    pub(super) logs: Vec<PortLog>,
 }
 
 impl Results {
     pub(super) fn new(report: Report, control: &Control) -> Self {
-        Self { report, pages: control.transcript() }
+        Self { report, logs: control.emit_log() }
     }
 
     /// The run's report.
@@ -33,9 +35,9 @@ impl Results {
     /// If there is no such output, or it carries something else.
     #[track_caller]
     pub fn tensors<T: Element>(&self, output: &str) -> Vec<Vec<T>> {
-        let (page, emitted) = self.page(output);
-        let carries = page.payload.tensor.is_some_and(|tensor| tensor.element == T::TYPE);
-        assert!(carries, "{}, not `tensors::<{}>`", what_it_carries(page), T::TYPE);
+        let (log, emitted) = self.log(output);
+        let carries = log.payload.tensor.is_some_and(|tensor| tensor.element == T::TYPE);
+        assert!(carries, "{}, not `tensors::<{}>`", what_it_carries(log), T::TYPE);
         let tensors = emitted.iter().filter_map(|it| match it {
             Emitted::Tensor { bytes, .. } => Some(bytemuck::pod_collect_to_vec(bytes)),
             Emitted::Value(_) => None,
@@ -49,9 +51,9 @@ impl Results {
     /// If there is no such output, or it carries something else.
     #[track_caller]
     pub fn values<P: Clone + 'static>(&self, output: &str) -> Vec<P> {
-        let (page, emitted) = self.page(output);
-        let carries = page.payload.id == TypeId::of::<P>();
-        assert!(carries, "{}, not `values::<{}>`", what_it_carries(page), type_name::<P>());
+        let (log, emitted) = self.log(output);
+        let carries = log.payload.id == TypeId::of::<P>();
+        assert!(carries, "{}, not `values::<{}>`", what_it_carries(log), type_name::<P>());
         let values = emitted.iter().filter_map(|it| match it {
             Emitted::Value(content) => content.downcast().cloned(),
             Emitted::Tensor { .. } => None,
@@ -60,22 +62,22 @@ impl Results {
     }
 
     #[track_caller]
-    fn page(&self, name: &str) -> (&Page, &[Emitted]) {
-        let is_named = |page: &&Page| {
-            page.path == name || page.path.rsplit_once('.').is_some_and(|(it, _)| it == name)
+    fn log(&self, name: &str) -> (&PortLog, &[Emitted]) {
+        let is_named = |log: &&PortLog| {
+            log.path == name || log.path.rsplit_once('.').is_some_and(|(it, _)| it == name)
         };
-        let [page] = self.pages.iter().filter(is_named).collect::<Vec<_>>()[..] else {
-            let known: Vec<_> = self.pages.iter().map(|page| &*page.path).collect();
+        let [log] = self.logs.iter().filter(is_named).collect::<Vec<_>>()[..] else {
+            let known: Vec<_> = self.logs.iter().map(|log| &*log.path).collect();
             panic!("`{name}` does not name one output; there are `{}`", known.join("`, `"));
         };
-        let Some(emitted) = &page.emitted else {
-            panic!("`{}` stays inside its region, which may never store it", page.path);
+        let Some(emitted) = &log.emitted else {
+            panic!("`{}` stays inside its region, which may never store it", log.path);
         };
-        (page, emitted)
+        (log, emitted)
     }
 }
 
-fn what_it_carries(Page { path, payload, .. }: &Page) -> String {
+fn what_it_carries(PortLog { path, payload, .. }: &PortLog) -> String {
     match payload.tensor {
         Some(tensor) => format!("`{path}` has `tensors::<{}>`", tensor.element),
         None => format!("`{path}` has `values::<{}>`", payload.name),
@@ -85,8 +87,7 @@ fn what_it_carries(Page { path, payload, .. }: &Page) -> String {
 /// How many samples each output has emitted.
 impl fmt::Debug for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let counts =
-            self.pages.iter().filter_map(|it| Some((&it.path, it.emitted.as_ref()?.len())));
+        let counts = self.logs.iter().filter_map(|it| Some((&it.path, it.emitted.as_ref()?.len())));
         f.debug_map().entries(counts).finish()
     }
 }

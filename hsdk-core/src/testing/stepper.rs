@@ -2,11 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::Results;
-use crate::clock::Clock;
-use crate::error::{Code, Error};
+use super::results::Results;
+use crate::base::{Clock, Code, Error};
 use crate::graph::Graph;
-use crate::operator::{Stepped, manual_clock};
+use crate::operator::Stepped;
 use crate::plan::Options;
 use crate::session::{Control, Session};
 
@@ -27,7 +26,7 @@ pub struct Stepper {
 impl Stepper {
     /// Compiles and starts a graph, but activates nothing yet.
     pub fn start(graph: Graph, mut options: Options) -> Result<Self, Error> {
-        let clock = manual_clock();
+        let clock = Clock::manual(Instant::now());
         options.clock = clock.clone();
         let session = super::start(graph, options)?;
         Ok(Self { control: session.control(), session: Some(session), clock })

@@ -5,6 +5,7 @@
 
 mod assembly;
 mod faults;
+mod frames;
 mod green;
 mod operators;
 mod ordering;

@@ -111,6 +111,32 @@ fn a_frame_changes_devices_through_pinned_memory() {
     assert_eq!((census.calls(Call::Open), census.calls(Call::Submit)), (2, 400));
 }
 
+#[test]
+fn two_devices_cannot_ring_one_doorbell() {
+    #[operator(trigger = on_spin)]
+    struct Ringer(Doorbell);
+
+    impl Compute for Ringer {
+        fn compute(&mut self, _: RingerPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+            cx.finish();
+            cx.gpu().ring(&self.0)
+        }
+    }
+
+    let run = |device| {
+        let bell = Doorbell::new();
+        let graph = graph! {
+            let one = Ringer(bell.clone());
+            let other = Ringer(bell);
+            partition near { one }
+            partition far { other }
+        };
+        let options = Simulator::lazy().options().partition("far", Binding::new().device(device));
+        graph.compile(options).unwrap().run().map(drop).map_err(|it| it.code())
+    };
+    assert_eq!([run(0), run(1)], [Ok(()), Err(hsdk_core::Code::CrossDevice)]);
+}
+
 /// From the host, through a region of two members, and back.
 macro_rules! round_trip {
     ($frames:expr, $($options:tt)*) => {

@@ -7,10 +7,11 @@ use hsdk_core::prelude::*;
 
 type Work = fn(&mut Gpu<'_>, &[Buffer<u32>]) -> Result<()>;
 
-#[operator(trigger = on_spin, complete_after = 50)]
+#[operator(trigger = on_spin, complete_after = self.activations)]
 #[output(output: ())]
 struct Wasteful {
     work: Work,
+    activations: u32,
     weights: Vec<Buffer<u32>>,
     simulator: Arc<Simulator>,
     live: mpsc::Sender<usize>,
@@ -27,17 +28,22 @@ impl Compute for Wasteful {
     }
 }
 
-#[track_caller]
-fn assert_does_not_pile_up(work: Work) {
+/// After each activation, how much is alive on the device.
+fn live_counts(work: Work, activations: u32) -> Vec<usize> {
     let (simulator, (live, counts)) = (Arc::new(Simulator::lazy()), mpsc::channel());
     let weights = (0..100).map(|_| Buffer::zeros(1)).collect();
     let graph = graph! {
-        let wasteful = Wasteful { work, weights, simulator: simulator.clone(), live };
+        let wasteful = Wasteful { work, activations, weights, simulator: simulator.clone(), live };
     };
     graph.compile(simulator.options()).unwrap().run().unwrap();
-    let counts = Vec::from_iter(counts);
-    assert_eq!(counts, [counts[0]; 50]);
     assert_eq!(simulator.census().uses_after_free, 0);
+    Vec::from_iter(counts)
+}
+
+#[track_caller]
+fn assert_does_not_pile_up(work: Work) {
+    let counts = live_counts(work, 50);
+    assert_eq!(counts, [counts[0]; 50]);
 }
 
 #[test]
@@ -50,4 +56,10 @@ fn a_parameter_for_each_activation() {
 #[test]
 fn a_large_buffer_for_each_activation_beside_many_small_ones() {
     assert_does_not_pile_up(|gpu, _| gpu.fill(Buffer::zeros(1 << 19), 1_u8));
+}
+
+#[test]
+fn a_doorbell_for_each_activation() {
+    let counts = live_counts(|gpu, _| gpu.ring(&Doorbell::new()), 2000);
+    assert_eq!(counts[1000..].iter().max(), counts[..1000].iter().max());
 }

@@ -112,14 +112,15 @@ fn dropping_the_receiver_ends_what_feeds_only_it() {
         source -> outlet;
     });
     assert_eq!(Vec::from_iter(receiver.take(3).map(|number| *number)), [0, 1, 2]);
-    assert_eq!(session.wait().unwrap().outcome, Outcome::Completed);
+    let report = session.wait().unwrap();
+    assert_eq!((report.outcome, counts(&report, "source").cut_short), (Outcome::CutShort, true));
 }
 
 #[test]
 fn an_application_that_is_busy_with_a_sample_does_not_stall_a_dropping_edge() {
     /// Sends a frame for each post, and says so.
     #[operator(trigger = on_notified(self.0))]
-    #[output(output: Row, shape = [1])]
+    #[output(output: Row, shape = [1], keep_contents)]
     struct Camera(Notifier, mpsc::Sender<()>);
 
     impl Compute for Camera {

@@ -78,7 +78,10 @@ fn maps_of_different_lengths_stay_apart() {
 #[test]
 fn a_chain_too_long_for_one_kernel_becomes_several() {
     let long = || {
-        step(|gpu, x, y| (0..50).try_for_each(|_| gpu.map((x, y), y, |(x, y)| y.min(0) + x + 1)))
+        step(|gpu, x, y| {
+            gpu.map(x, y, |x| x)?;
+            (0..50).try_for_each(|_| gpu.map((x, y), y, |(x, y)| y.min(0) + x + 1))
+        })
     };
     let (results, nodes) = transferred(9, long(), long());
     assert_eq!(results, expected(9, |x| x + 2));

@@ -133,7 +133,7 @@ fn a_failure_is_told_and_ends_each_receiver_also_if_tear_down_then_hangs() {
     let session = start(graph! {
         let source = ENDLESS;
         let reader = Stubborn { stuck_in: "compute", arrived, release, starts: 0 };
-        let silent = Posted(Notifier::new(1));
+        let silent = silent();
         let outlet = outlet;
         let culprit = repeat(1, move |_| Err(format!("beside one in {}", expect(&arrivals)).into()));
         source -> reader;
@@ -151,7 +151,7 @@ fn a_failure_is_told_and_ends_each_receiver_also_if_tear_down_then_hangs() {
 fn a_timed_wait_says_what_each_operator_waits_for() {
     let (ran, has_run) = mpsc::channel();
     let session = start(graph! {
-        let silent = Posted(Notifier::new(1));
+        let silent = silent();
         let starved = sink::<u64>(|_, _| Ok(()));
         let heartbeat = repeat(u64::MAX, move |cx| if cx.index() == 0 { Ok(ran.send(())?) } else { Ok(()) });
         silent -> starved;

@@ -129,7 +129,7 @@ fn a_latest_input_holds_no_producer_back_while_its_operator_is_idle() {
     let (sender, received) = std::sync::mpsc::channel();
     let session = start(graph! {
         let source = feed(frames(20));
-        let tick = Posted(Notifier::new(1));
+        let tick = silent();
         let idle = Idle;
         let sink = sink::<Row>(move |sample, cx| Ok(sender.send(cx.download(sample)?)?));
         source -> idle.input;

@@ -149,8 +149,10 @@ fn the_host_refuses_what_a_twin_cannot_do() {
 
     let kernel = with_twin(Kernel::cuda_c("reverse", SOURCE));
     // SAFETY: the kernel reads all three elements before it writes any.
-    let in_place =
-        step(move |gpu, _, output| unsafe { gpu.launch(&kernel, CONFIG, (output, output, 3)) });
+    let in_place = step(move |gpu, input, output| unsafe {
+        gpu.copy(input, output)?;
+        gpu.launch(&kernel, CONFIG, (output, output, 3))
+    });
     assert_fails(on_host(in_place), 308, &["member `member`", "pass it once"]);
 
     let broken = Reverse::cuda_c("reverse", SOURCE).host_twin(|_, _| panic!("out of tune"));

@@ -73,7 +73,9 @@ fn trace(faulty: &'static str) -> (Result<hsdk_core::Report, Error>, String) {
     (result, calls.join(", "))
 }
 
-const WHOLE_RUN: &str = "setup a, setup b, start a, start b, record a, record b, stop b, stop a";
+/// The region is recorded again after each of its two launches, and at the end.
+const WHOLE_RUN: &str = "setup a, setup b, start a, start b, record a, record b, \
+    record a, record b, record a, record b, record a, record b, stop b, stop a";
 
 #[test]
 fn recording_follows_every_start_and_stops_come_in_reverse() {
@@ -88,7 +90,11 @@ fn only_what_has_started_is_stopped() {
         ("setup b", "`b` failed in `setup`", "setup a, setup b"),
         ("start b", "`b` failed in `start`", "setup a, setup b, start a, start b, stop a"),
         ("panic in start a", "`a` failed in `start`", "setup a, setup b, start a"),
-        ("record b", "member `b`", WHOLE_RUN),
+        (
+            "record b",
+            "member `b`",
+            "setup a, setup b, start a, start b, record a, record b, stop b, stop a",
+        ),
         ("panic in stop b", "`b` failed in `stop`", WHOLE_RUN),
     ] {
         let (result, calls) = trace(faulty);

@@ -8,7 +8,7 @@ use crate::kit::*;
 
 /// Sends frames whose every field differs from what an output would stamp.
 #[operator(trigger = on_spin, complete_after = 5)]
-#[output(output: Row, shape = [3])]
+#[output(output: Row, shape = [3], keep_contents)]
 struct Camera(Log<Metadata>);
 
 impl Compute for Camera {

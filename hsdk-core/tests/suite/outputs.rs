@@ -247,7 +247,7 @@ fn try_emit_hands_the_loan_back_as_it_was_written() {
 #[test]
 fn a_retrying_output_says_when_every_slot_is_held() {
     #[operator(trigger = on_spin, complete_after = 5)]
-    #[output(output: Row, shape = [3], backpressure = retry)]
+    #[output(output: Row, shape = [3], backpressure = retry, keep_contents)]
     struct Lossy(Log<Option<Backpressure>>);
 
     impl Compute for Lossy {
@@ -346,4 +346,28 @@ fn a_latest_sample_that_is_replaced_before_its_retry_counts_as_discarded() {
     let relay = counts(&report, "relay");
     assert!(relay.retries > 0, "{report}");
     assert_eq!(relay.activations + relay.discarded, 20, "{report}");
+}
+
+#[test]
+fn a_slot_waits_for_a_stream_that_its_sample_reached_without_an_edge() {
+    let ((sender, samples), results) = (std::sync::mpsc::channel(), Log::new());
+    let (copies, log) = (Vec::from_iter((0..20).map(|_| Buffer::<u32>::zeros(3))), results.clone());
+    let graph = graph! {
+        let source = feed(frames(20));
+        let smuggler = sink::<Row>(move |sample, _| sender.send(sample).map_err(|_| "nobody receives".into()));
+        let taker = repeat(20, move |cx| {
+            let sample = expect(&samples);
+            let copy = &copies[usize::try_from(cx.index())?];
+            cx.gpu().copy(&sample, copy)?;
+            if cx.index() == 19 {
+                copies.iter().try_for_each(|copy| cx.download(copy).map(|it| log.push(it)))?;
+            }
+            Ok(())
+        });
+        source -> smuggler;
+        partition apart { taker }
+        auto_partition_remaining;
+    };
+    run(graph);
+    assert_eq!(results.take(), frames(20));
 }

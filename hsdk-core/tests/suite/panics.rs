@@ -28,7 +28,7 @@ impl Drop for Parcel {
     complete_after = self.fuse.at("complete_after", 2),
     max_start_delay = self.fuse.at("max_start_delay", HOUR)
 )]
-#[output(output: Row, shape = [self.fuse.at("shape", 3)])]
+#[output(output: Row, shape = [self.fuse.at("shape", 3)], keep_contents)]
 struct Fragile {
     fuse: Fuse,
     hooks: Log<&'static str>,

@@ -9,8 +9,8 @@ type Pair = Tensor<u32, Shape1<2>>;
 type Script = dyn FnMut(TwoOutputsPorts<'_>, &mut Activation<'_>) -> Result<()> + Send;
 
 #[operator(trigger = on_spin, complete_after = 4)]
-#[output(first: Pair)]
-#[output(second: Pair)]
+#[output(first: Pair, keep_contents)]
+#[output(second: Pair, keep_contents)]
 struct TwoOutputs(Box<Script>);
 
 impl Compute for TwoOutputs {

@@ -123,23 +123,31 @@ fn a_regions_profile_overrides_the_graphs_for_its_members_alone() {
     assert_fails(try_run(graph, options()), 113, &["`strict`"]);
 }
 
+/// It is given its output to write, and does not.
+fn forgetful<T: Element>() -> Kernel<(*mut T,)> {
+    Kernel::cuda_c("forget", r#"extern "C" __global__ void forget(void*) {}"#).host_twin(|_, _| {})
+}
+
 #[test]
 fn research_poisons_a_slot_before_it_is_lent() {
     #[operator(trigger = on_spin, complete_after = 5)]
     #[output(output: Row<f32, M>, shape = [3])]
-    struct Forgetful<M: Memory>(std::marker::PhantomData<M>);
+    struct Forgetful<M: Memory>(Forget<M>);
+
+    type Forget<M> = fn(&mut Loan<Row<f32, M>>, &mut Activation<'_>) -> Result<()>;
 
     impl<M: Memory> Compute for Forgetful<M> {
-        fn compute(&mut self, mut io: Self::Ports<'_>, _: &mut Activation<'_>) -> Result<()> {
-            let loan = io.output.loan()?;
+        fn compute(&mut self, mut io: Self::Ports<'_>, cx: &mut Activation<'_>) -> Result<()> {
+            let mut loan = io.output.loan()?;
+            self.0(&mut loan, cx)?;
             io.output.emit(loan)
         }
     }
 
-    fn poisoned<M: Memory>() -> usize {
+    fn poisoned<M: Memory>(forget: Forget<M>) -> usize {
         let results = Log::<Vec<f32>>::new();
         let graph = graph! {
-            let source = Forgetful::<M>(std::marker::PhantomData);
+            let source = Forgetful(forget);
             let sink = collect(&results);
             source -> sink;
         };
@@ -147,12 +155,21 @@ fn research_poisons_a_slot_before_it_is_lent() {
         results.take().concat().into_iter().filter(|element| element.is_nan()).count()
     }
 
-    assert_eq!([poisoned::<Device>(), poisoned::<Pinned>(), poisoned::<Pageable>()], [15; 3]);
+    // SAFETY: the kernel touches nothing.
+    let on_device = poisoned::<Device>(|loan, cx| unsafe {
+        cx.gpu().launch(&forgetful(), LaunchConfig::covering(1), (loan,))
+    });
+    let pinned = poisoned::<Pinned>(|loan, cx| cx.write(loan).map(drop));
+    let pageable = poisoned::<Pageable>(|loan, cx| cx.write(loan).map(drop));
+    assert_eq!([on_device, pinned, pageable], [15; 3]);
 }
 
 #[test]
 fn research_poisons_an_output_that_a_member_does_not_write() {
-    let forgetful = step(|gpu, input, _| gpu.copy(input, Buffer::zeros(3)));
+    // SAFETY: the kernel touches nothing.
+    let forgetful = step(|gpu, _, output| unsafe {
+        gpu.launch(&forgetful(), LaunchConfig::covering(1), (output,))
+    });
     let (results, _) = through_region(frames(2), forgetful, research()).unwrap();
     assert_eq!(results, [[u32::MAX; 3]; 2]);
 }
@@ -166,8 +183,6 @@ fn research_reports_a_value_that_capture_froze() {
             gpu.map(input, output, |x| x + addend)
         })
     };
-    let (frozen, _) = through_region(frames(5), drifting(), options()).unwrap();
-    assert_eq!(frozen, frames(5));
 
     let graph = graph! {
         let source = feed(frames(5));

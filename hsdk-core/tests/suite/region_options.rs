@@ -26,7 +26,8 @@ fn repeat_runs_the_chain_that_often_and_the_transfers_once() {
         };
         let report = run_as(graph, dispatch);
         assert_eq!(results.take(), [[0, 6, 12], [18, 30, 42]]);
-        assert_eq!(recorded.take(), [(0, 3), (1, 3), (2, 3)]);
+        // It is recorded again after each of the two launches, and at the end.
+        assert_eq!(recorded.take(), [(0, 3), (1, 3), (2, 3)].repeat(4));
         let region = &report.regions[0];
         let nodes = match dispatch {
             Dispatch::Captured if fuse => (3, 0),
@@ -93,12 +94,13 @@ fn each_set_of_slots_is_captured_from_one_recording_and_order_is_kept() {
             log.push(());
             gpu.map(x, y, |x| x + 1)
         });
-        let (results, report) = through_slots(slots, member, options());
+        // This profile records twice more, to compare.
+        let (results, report) = through_slots(slots, member, options().profile(Profile::RealTime));
         assert_eq!(results, frames_after(200, |x| x + 1));
         let region = &report.regions[0];
         assert_eq!(
             (records.take().len(), region.captures, region.nodes.total()),
-            (1, slots as u64, 3)
+            (3, slots as u64, 3)
         );
     }
 }
@@ -147,8 +149,8 @@ fn an_operator_that_shares_a_buffer_with_the_slots_is_ordered_with_them() {
         source -> member -> after -> sink;
         region work: cuda_graph(slots = 2) { member }
     });
-    // The region is one frame ahead, until its source has ended.
-    let expected = (0..100).map(|frame| vec![1000 * frame + (frame + 2).min(100); 3]);
+    // The region is held back until its frame has been through the reader.
+    let expected = (0..100).map(|frame| vec![1000 * frame + frame + 1; 3]);
     assert_eq!(results.take(), Vec::from_iter(expected));
 }
 

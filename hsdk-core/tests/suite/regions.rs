@@ -8,7 +8,7 @@ use hsdk_core::prelude::*;
 use crate::kit::*;
 
 #[test]
-fn record_runs_once_over_a_thousand_frames() {
+fn one_capture_serves_a_thousand_frames() {
     for dispatch in DISPATCHES {
         let recordings = Log::new();
         let log = recordings.clone();
@@ -20,7 +20,9 @@ fn record_runs_once_over_a_thousand_frames() {
             through_region(frames(1000), counted, options().dispatch(dispatch)).unwrap();
 
         assert_eq!(results, frames_after(1000, |x| x * 2 + 3));
-        assert_eq!(recordings.take().len(), 1);
+        // One to capture, four after the first launches, one at the end, and at most four a second.
+        let periodic = recordings.take().len() - 6;
+        assert!(periodic as u128 <= report.elapsed.as_millis() / 250 + 1, "{periodic}");
         let region = report.region("work").unwrap();
         let captures = u64::from(dispatch == Dispatch::Captured);
         assert_eq!((region.dispatch, region.captures, region.launches), (dispatch, captures, 1000));

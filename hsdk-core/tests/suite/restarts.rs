@@ -151,7 +151,7 @@ impl Compute for Reconnecting {
 fn a_failure_is_told_before_that_of_the_restart_which_it_cuts_short() {
     let ((waiting, is_waiting), (outlet, answers)) = (mpsc::channel(), Outlet::new());
     let graph = graph! {
-        let silent = Posted(Notifier::new(1));
+        let silent = silent();
         let outlet = outlet;
         let link = Reconnecting { waiting, has_run: false, answers };
         let culprit = repeat(u64::MAX, move |_| match is_waiting.try_recv() {

@@ -5,7 +5,7 @@ use hsdk_core::prelude::*;
 use crate::kit::*;
 
 #[operator(trigger = on_spin, complete_after = 1)]
-#[output(output: Tensor<u8, S>, shape = self.0)]
+#[output(output: Tensor<u8, S>, shape = self.0, keep_contents)]
 struct Blank<S: Shape>(S::Extents);
 
 impl<S: Shape> Compute for Blank<S> {

@@ -203,3 +203,46 @@ fn kept_samples_stall_it_after_the_timeout() {
     stepper.advance(HOUR).unwrap();
     assert_fails(stepper.advance(HOUR), 309, &["a slot of output `output`"]);
 }
+
+#[test]
+fn spinning_partitions_miss_no_tick_either() {
+    let log = Log::new();
+    let graph = graph! {
+        let source = chime(1, 100);
+        let sink = numbers(&log);
+        source -> sink;
+        partition one { source }
+        partition other { sink }
+    };
+    let spinning = || Binding::new().wait(Wait::Spin);
+    let options = options().partition("one", spinning()).partition("other", spinning());
+    Stepper::start(graph, options).unwrap().advance(HOUR * 11 / 2).unwrap();
+    assert_eq!(log.take(), [0, 1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn a_sample_that_grows_too_old_is_let_go_though_nothing_wakes_its_holder() {
+    #[operator(trigger = on_all)]
+    #[input(recent: u64, select = latest_within(HOUR))]
+    #[input(never: u64)]
+    struct Holder;
+
+    impl Compute for Holder {
+        fn compute(&mut self, _: HolderPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+            Err("it has no sample on `never`".into())
+        }
+    }
+
+    let mut stepper = stepper(graph! {
+        let once = chime(100, 2);
+        let silent = silent();
+        let holder = Holder;
+        once -> holder.recent;
+        silent -> holder.never;
+    });
+    let mut discarded_after = |time| {
+        stepper.advance(time).unwrap();
+        counts(&stepper.control().report(), "holder").discarded
+    };
+    assert_eq!([discarded_after(HOUR / 2), discarded_after(HOUR)], [0, 1]);
+}

@@ -87,6 +87,7 @@ fn groups(model: &Model<'_>) -> TokenStream {
     let calls = (regions.chain(constraints).chain(partitions))
         .chain(model.auto_partition.map(|_| quote!(auto_partition_remaining())))
         .chain(model.restartable.iter().map(|(id, _)| quote!(restartable(#id))))
+        .chain(model.background.iter().map(|(id, _)| quote!(background(#id))))
         .chain(model.dependencies.iter().map(|[(id, _), (on, _)]| quote!(depends_on(#id, #on))));
     quote!(#(#builder.#calls;)*)
 }

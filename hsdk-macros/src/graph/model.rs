@@ -26,6 +26,7 @@ pub(super) struct Model<'a> {
     pub(super) partitions: Vec<Partition<'a>>,
     pub(super) auto_partition: Option<&'a Ident>,
     pub(super) restartable: Vec<Member<'a>>,
+    pub(super) background: Vec<Member<'a>>,
     /// The dependent, and what it depends on.
     pub(super) dependencies: Vec<[Member<'a>; 2]>,
     /// In an embedded graph, `self` as a producer and as a consumer. They follow the `let`s.

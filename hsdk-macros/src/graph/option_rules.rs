@@ -129,7 +129,7 @@ fn branch_rules(region: &Region<'_>, fit: &Ident) -> Vec<TokenStream> {
         let texts = [
             "`only_if` cannot have several `slots`",
             "must be 1",
-            "a skipped launch leaves the last result in the one slot; remove `slots`",
+            "its flag stands for one frame at a time; remove `slots`",
         ];
         let setting = setting(count)?;
         Some(assert(Underline::of(count), texts, &holds(&quote!(#setting.may_be_within(1)), fit)))

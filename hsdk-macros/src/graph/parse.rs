@@ -86,6 +86,7 @@ impl Graph {
                 self.partitions.push(Partition { name, members: parse_members(input)? });
             }
             "restartable" => self.restartable.extend(parse_names(input)?),
+            "background" => self.background.extend(parse_names(input)?),
             "auto_partition_remaining" if self.auto_partition.is_some() => {
                 return Err(mistake(&first, format_args!("`{first}` is given twice"), "keep one"));
             }
@@ -100,6 +101,7 @@ impl Graph {
                     "partition",
                     "auto_partition_remaining",
                     "restartable",
+                    "background",
                     "a depends_on b",
                     "a -> b",
                 ];

@@ -39,6 +39,7 @@ pub(super) fn graph<'a>(graph: &'a syntax::Graph, diagnostics: &mut Diagnostics)
     }
     let mut member = |name| Some((names.look_up(name)?, name));
     model.restartable.extend(graph.restartable.iter().filter_map(&mut member));
+    model.background.extend(graph.background.iter().filter_map(&mut member));
     for dependency in &graph.dependencies {
         if let [Some(dependent), Some(dependency)] = dependency.each_ref().map(&mut member) {
             model.dependencies.push([dependent, dependency]);

@@ -17,6 +17,7 @@ pub(super) struct Graph {
     /// The `auto_partition_remaining` token.
     pub(super) auto_partition: Option<Ident>,
     pub(super) restartable: Vec<Ident>,
+    pub(super) background: Vec<Ident>,
     /// The dependent, and what it depends on.
     pub(super) dependencies: Vec<[Ident; 2]>,
     /// Whether a statement is missing, because it did not parse.

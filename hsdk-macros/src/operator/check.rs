@@ -140,7 +140,7 @@ fn check_trigger(operator: &Operator, diagnostics: &mut Diagnostics) {
             *span,
             format_args!("operator `{name}` has `complete_after`, but is not a source"),
             "a source has an output and no inputs; move `complete_after` there, or call \
-                `cx.request_completion()`",
+                `cx.finish()`",
         );
     }
 }

@@ -36,11 +36,13 @@ pub(super) fn expand(operator: &Operator) -> TokenStream {
         let (common, options) = (common(&port.name, &port.ty), &port.options);
         let max_emits = number(options.max_emits.as_ref(), 1);
         let (pass_through, retry) = (options.pass_through.is_some(), options.retry.is_some());
+        let keep_contents = options.keep_contents;
         quote!(#PRIVATE::OutputDeclaration {
             #common,
             max_emits: #max_emits,
             pass_through: #pass_through,
             retry: #retry,
+            keep_contents: #keep_contents,
         })
     });
 

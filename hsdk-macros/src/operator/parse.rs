@@ -162,7 +162,7 @@ impl Options for InputOptions {
 
 impl Options for OutputOptions {
     fn fill(&mut self, input: ParseStream<'_>) -> Result<()> {
-        let known = ["shape", "strides", "max_emits", "storage", "backpressure"];
+        let known = ["shape", "strides", "max_emits", "storage", "backpressure", "keep_contents"];
         parse_options(input, &known, |name, input| {
             let unless_default = |words: [&str; 2]| {
                 choice(input, name, &words).map(|word| (word != words[0]).then(|| word.span()))
@@ -171,6 +171,7 @@ impl Options for OutputOptions {
                 "shape" => self.shape = Some(value(input)?),
                 "strides" => self.strides = Some(value(input)?),
                 "max_emits" => self.max_emits = Some(constant(input, name)?),
+                "keep_contents" => self.keep_contents = true,
                 "storage" => self.pass_through = unless_default(["pool", "pass_through"])?,
                 _ => self.retry = unless_default(["wait", "retry"])?,
             }

@@ -114,8 +114,14 @@ fn trigger(operator: &Operator) -> TokenStream {
         Some(Trigger::Clock(period)) => quote!(Clock(#period)),
         Some(Trigger::Aligned(window)) => quote!(Aligned(#window)),
         Some(Trigger::Readable(fd)) => quote!(readable(&(#fd))?),
-        Some(Trigger::Notified(notifier)) => quote!(notified(&(#notifier))),
-        Some(Trigger::Doorbell(doorbell)) => quote!(doorbell(&(#doorbell))),
+        Some(Trigger::Notified(notifier)) => {
+            let this = receiver(notifier);
+            quote!(notified(#this, &(#notifier)))
+        }
+        Some(Trigger::Doorbell(doorbell)) => {
+            let this = receiver(doorbell);
+            quote!(doorbell(#this, &(#doorbell)))
+        }
         Some(Trigger::Spin(condition)) => {
             spin_condition = condition.as_ref().map(|condition| {
                 let (this, body) = (receiver(condition), braced(condition));

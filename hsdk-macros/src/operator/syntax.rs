@@ -78,6 +78,7 @@ pub(super) struct OutputOptions {
     pub(super) max_emits: Option<Expr>,
     pub(super) pass_through: Option<Span>,
     pub(super) retry: Option<Span>,
+    pub(super) keep_contents: bool,
 }
 
 impl Operator {

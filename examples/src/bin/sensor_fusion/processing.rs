@@ -19,7 +19,7 @@ impl Compute for Expose {
         let (frame, light) = (io.frame.receive()?, *io.light.receive()?);
         let exposed = io.output.loan()?;
         cx.gpu().map(&frame, &exposed, |pixel| pixel / light)?;
-        io.output.emit_with(exposed, frame.metadata())
+        io.output.emit(exposed)
     }
 }
 

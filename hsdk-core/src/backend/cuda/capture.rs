@@ -4,25 +4,20 @@ use std::sync::Arc;
 
 use hsdk_cuda::{self as cuda, Capture, NodeKind};
 
-use super::coded;
-use super::codegen::Frame;
-use super::conditional::Control;
-use super::executor::{enqueue, with_pointers};
+use super::codegen::KernelMode;
+use super::conditional::{Control, Part};
+use super::enqueue::{enqueue, with_pointers};
+use super::error::coded;
+use super::graph::CudaGraph;
 use super::kernels::Kernels;
+use super::managed;
 use super::map_launch::MapLaunch;
 use super::resident::Resident;
-use crate::backend::{Ending, Executable};
-use crate::error::{Code, Error, Result};
-use crate::gpu::{Fault, Map, Operation, Recording};
-use crate::limits;
+use crate::backend::traits::{Ending, Executable};
+use crate::base::{Code, Error, Result, limits};
+use crate::command::{Command, Fault, Map, Operation, Recording, Step};
+use crate::order::ProgressWords;
 use crate::report::NodeCounts;
-use crate::tensor::{Beacon, Operand};
-
-pub(super) struct CudaGraph {
-    executable: cuda::Executable,
-    pub(super) stream: Arc<cuda::Stream>,
-    nodes: NodeCounts,
-}
 
 /// Captures on a private stream, for replay on `stream`.
 pub(super) fn capture(
@@ -32,32 +27,33 @@ pub(super) fn capture(
     ending: Ending,
 ) -> Result<Box<dyn Executable>, Fault> {
     let overlap_limit = overlap_limit(stream.context()).map_err(coded)?;
-    let mut capturer = Capturer { kernels, context: stream.context(), overlap_limit };
-    let is_one_block = matches!(&recording.operations[..],
-        [Operation::Map(map)] if MapLaunch::of(map).blocks(Frame::Resident) == 1);
-    let branches = recording.branching.words().next().is_some();
-    let (graph, nodes) = match &ending {
-        Ending::Silent if branches => capturer.capture_branches(recording, None)?,
-        Ending::Flash(beacon) if branches => capturer.capture_branches(recording, Some(beacon))?,
-        Ending::Silent => capturer.capture(recording, None)?,
-        Ending::Flash(beacon) => capturer.capture(recording, Some((Frame::Flashing, beacon)))?,
-        Ending::Reside(beacon) if is_one_block => {
-            capturer.capture(recording, Some((Frame::Resident, beacon)))?
+    let (context, steps) = (stream.context(), &recording.steps[..]);
+    let mut capturer =
+        Capturer { kernels, context, recording, overlap_limit, nodes: NodeCounts::default() };
+    let is_one_block = matches!(steps, [Step::Run(Command { operation: Operation::Map(map), .. })]
+        if MapLaunch::of(map).blocks(KernelMode::Resident) == 1);
+    let branches = recording.words().next().is_some();
+    let graph = match &ending {
+        Ending::Silent if branches => capturer.branching(None)?,
+        Ending::Report(progress) if branches => capturer.branching(Some(progress))?,
+        Ending::Silent => capturer.straight(steps, None)?,
+        Ending::Report(progress) => {
+            capturer.straight(steps, Some((KernelMode::Reporting, progress)))?
         }
-        Ending::Reside(beacon) => {
-            let (pass, nodes) = capturer.capture_body(recording)?;
-            (
-                Control::load(capturer.kernels)?.once_per_ring(stream.context(), &pass, beacon)?,
-                nodes,
-            )
+        Ending::Reside(progress) if is_one_block => {
+            capturer.straight(steps, Some((KernelMode::Resident, progress)))?
+        }
+        Ending::Reside(progress) => {
+            let pass = capturer.body(steps)?;
+            Control::load(capturer.kernels)?.once_per_ring(context, &pass, progress)?
         }
     };
     let executable = graph.instantiate().map_err(coded)?;
     executable.upload(stream).map_err(coded)?;
-    let graph = CudaGraph { executable, stream: Arc::clone(stream), nodes };
+    let graph = CudaGraph { executable, stream: Arc::clone(stream), nodes: capturer.nodes };
     Ok(match ending {
-        Ending::Reside(beacon) => Box::new(Resident { graph, beacon }),
-        Ending::Silent | Ending::Flash(_) => Box::new(graph),
+        Ending::Reside(progress) => Box::new(Resident { graph, progress }),
+        Ending::Silent | Ending::Report(_) => Box::new(graph),
     })
 }
 
@@ -71,97 +67,125 @@ fn overlap_limit(context: &cuda::Context) -> cuda::Result<usize> {
 struct Capturer<'a> {
     kernels: &'a mut Kernels,
     context: &'a cuda::Context,
+    recording: &'a Recording,
     overlap_limit: usize,
+    /// Of all that it has captured.
+    nodes: NodeCounts,
 }
 
 impl Capturer<'_> {
-    /// If the last operation is a `map`, `finale` frames it. Otherwise a kernel of its own flashes.
-    fn capture(
+    /// Captures steps that do not branch. If the last is a `map`, it gets the `finale`'s mode.
+    /// Otherwise a kernel of its own reports.
+    fn straight(
         &mut self,
-        recording: &Recording,
-        finale: Option<(Frame, &Beacon)>,
-    ) -> Result<(cuda::Graph, NodeCounts), Fault> {
-        let flasher = match (finale, recording.operations.last()) {
+        steps: &[Step],
+        finale: Option<(KernelMode, &ProgressWords)>,
+    ) -> Result<cuda::Graph, Fault> {
+        let commands = steps.iter().filter_map(Step::command);
+        let reporter = match (finale, commands.clone().next_back().map(|it| &it.operation)) {
             (None, _) => None,
-            (Some((frame, _)), Some(Operation::Map(map))) => {
-                self.kernels.map(&map.program, frame).map(|_| None)?
+            (Some((mode, _)), Some(Operation::Map(map))) => {
+                self.kernels.map(&map.program, mode).map(|_| None)?
             }
-            (Some((_, beacon)), _) => Some((Control::load(self.kernels)?, beacon)),
+            (Some((_, progress)), _) => Some((Control::load(self.kernels)?, progress)),
         };
         let capture = Capture::begin(self.context).map_err(coded)?;
-        let (mut left, mut follows_small_map) = (recording.operations.len(), false);
-        recording.try_each(|operation| {
+        let (mut left, mut follows_small_map) = (steps.len(), false);
+        for command in commands {
             left -= 1;
-            let is_small = matches!(operation, Operation::Map(map)
-                if MapLaunch::of(map).blocks(Frame::Plain) <= self.overlap_limit);
+            let is_small = matches!(&command.operation, Operation::Map(map)
+                if MapLaunch::of(map).blocks(KernelMode::Plain) <= self.overlap_limit);
             let is_early = std::mem::replace(&mut follows_small_map, is_small) && is_small;
-            match operation {
+            command.attempt(|operation| match operation {
                 Operation::Map(map) => {
                     self.map(&capture, map, finale.filter(|_| left == 0), is_early)
                 }
                 _ => self.other(&capture, operation),
-            }
-        })?;
-        if let Some((flasher, beacon)) = flasher {
-            flasher.flash(&capture, beacon).map_err(coded)?;
+            })?;
+        }
+        if let Some((reporter, progress)) = reporter {
+            reporter.report_done(&capture, progress).map_err(coded)?;
         }
 
         // Only `raw` can leave a capture unjoined, or put a strange node in it.
         let blame_raw =
-            |error: Error| Fault { suspects: recording.raw_members(), failure: error.into() };
+            |error: Error| Fault { suspects: self.recording.raw_members(), failure: error.into() };
         let graph = capture.finish().map_err(|error| {
             let message = format!("the capture was invalidated: {error}");
             blame_raw(Error::new(Code::MemberFailed, message))
         })?;
         let nodes = count_replayable(&graph.nodes().map_err(coded)?).map_err(blame_raw)?;
-        Ok((graph, nodes))
+        self.nodes = self.nodes.and(nodes);
+        Ok(graph)
     }
 
     /// Captures what will stand inside a conditional node.
-    fn capture_body(&mut self, recording: &Recording) -> Result<(cuda::Graph, NodeCounts), Fault> {
-        let (graph, nodes) = self.capture(recording, None)?;
-        if graph.nodes().map_err(coded)?.contains(&NodeKind::Other) {
-            let message = "`raw` recorded a host function, an event or a conditional node, which \
-                `resident`, `until` and `only_if` do not admit";
-            let failure = Error::new(Code::UnreplayableNode, message).into();
-            return Err(Fault { suspects: recording.raw_members(), failure });
-        }
-        Ok((graph, nodes))
+    fn body(&mut self, steps: &[Step]) -> Result<cuda::Graph, Fault> {
+        let steps = steps.iter().filter_map(Step::command).map(|it| self.fit_for_body(it));
+        let steps = steps.collect::<Result<Vec<_>, _>>()?;
+        let graph = self.straight(&steps, None)?;
+
+        let suspects = self.recording.raw_members();
+        let what = if graph.nodes().map_err(coded)?.contains(&NodeKind::Other) {
+            "a host function, an event or a conditional node"
+        } else if !suspects.is_empty()
+            && graph.transfers_managed_memory_or_arrays().map_err(coded)?
+        {
+            "a copy or a fill of managed memory or of a CUDA array"
+        } else {
+            return Ok(graph);
+        };
+        let message =
+            format!("`raw` recorded {what}, which `resident`, `until` and `only_if` do not admit");
+        Err(Fault { suspects, failure: Error::new(Code::UnreplayableNode, message).into() })
     }
 
-    fn capture_branches(
-        &mut self,
-        recording: &Recording,
-        beacon: Option<&Beacon>,
-    ) -> Result<(cuda::Graph, NodeCounts), Fault> {
-        let (mut parts, mut all) = ([None, None, None], NodeCounts::default());
-        for (part, range) in parts.iter_mut().zip(recording.around_loop()) {
-            if !range.is_empty() {
-                let (graph, nodes) =
-                    self.capture_body(&recording.rebound(range, Operand::clone))?;
-                (*part, all) = (Some(graph), all.and(nodes));
+    /// The same work, with a kernel for a copy of managed memory. That is loaded now.
+    fn fit_for_body(&mut self, command: &Command) -> Result<Step, Fault> {
+        let operation = match managed::as_map(&command.operation) {
+            Some(map) => {
+                command.attempt(|_| Ok(self.kernels.prepare_map(&map)?))?;
+                Operation::Map(map)
             }
-        }
-        let control = Control::load(self.kernels)?;
-        Ok((control.branch(self.context, &recording.branching, &parts, beacon)?, all))
+            None => command.operation.rebound(Clone::clone),
+        };
+        Ok(Step::Run(Command { operation, origin: command.origin.clone() }))
+    }
+
+    fn branching(&mut self, progress: Option<&ProgressWords>) -> Result<cuda::Graph, Fault> {
+        let parts = self.parts(self.recording)?;
+        Ok(Control::load(self.kernels)?.assemble(self.context, &parts, progress)?)
+    }
+
+    fn parts(&mut self, recording: &Recording) -> Result<Vec<Part>, Fault> {
+        let runs =
+            recording.steps.chunk_by(|one, next| one.command().and(next.command()).is_some());
+        let parts = runs.map(|steps| {
+            Ok(match steps {
+                [Step::If { word, body }] => Part::If(word.address(), self.parts(body)?),
+                [Step::While { word, body }] => Part::While(word.address(), self.parts(body)?),
+                _ => Part::Straight(self.body(steps)?),
+            })
+        });
+        parts.collect()
     }
 
     fn map(
         &mut self,
         capture: &Capture,
         map: &Map,
-        finale: Option<(Frame, &Beacon)>,
+        finale: Option<(KernelMode, &ProgressWords)>,
         is_early: bool,
     ) -> Result<()> {
-        let (frame, beacon) = finale.unzip();
-        let (frame, launch) = (frame.unwrap_or(Frame::Plain), MapLaunch::of(map));
-        let function = self.kernels.map(&map.program, frame)?;
+        let (mode, progress) = finale.unzip();
+        let (mode, launch) = (mode.unwrap_or(KernelMode::Plain), MapLaunch::of(map));
+        let function = self.kernels.map(&map.program, mode)?;
         let enqueue = if is_early { cuda::Stream::launch_early } else { cuda::Stream::launch };
         // SAFETY: nothing runs until the graph is launched, whose caller vouches for the operands. A
         // generated kernel stays within them, and waits for the kernel before it. The stream stays on
         // this thread.
-        let enqueued = with_pointers(launch.arguments(beacon), |arguments| unsafe {
-            enqueue(capture.stream(), function, launch.geometry(frame), arguments)
+        let enqueued = with_pointers(launch.arguments(progress), |arguments| unsafe {
+            enqueue(capture.stream(), function, launch.geometry(mode), arguments)
         });
         Ok(enqueued.map_err(coded)?)
     }
@@ -205,15 +229,4 @@ fn count_replayable(kinds: &[NodeKind]) -> Result<NodeCounts, Error> {
         } += 1;
     }
     Ok(nodes)
-}
-
-impl Executable for CudaGraph {
-    fn nodes(&self) -> NodeCounts {
-        self.nodes
-    }
-
-    unsafe fn launch(&self) -> Result<(), Fault> {
-        // SAFETY: the caller vouches for the operands, and for the executor that holds the kernels.
-        Ok(unsafe { self.executable.launch(&self.stream) }.map_err(coded)?)
-    }
 }

@@ -1,17 +1,23 @@
 //! Puts captured graphs inside CUDA's IF and WHILE nodes, with the kernels that decide.
 
-use hsdk_cuda::{self as cuda, Capture, Conditional, Function, Geometry, Graph};
+use hsdk_cuda::{self as cuda, Capture, Conditional, Function, Graph};
 
-use super::coded;
-use super::executor::with_pointers;
+use super::enqueue::launch_one;
+use super::error::coded;
 use super::kernels::Kernels;
-use crate::error::Error;
-use crate::gpu::Branching;
-use crate::tensor::{Beacon, Scalar};
+use crate::base::{Address, Error};
+use crate::order::ProgressWords;
+
+/// A step of a recording, or several that do not branch, with all work captured.
+pub(super) enum Part {
+    Straight(Graph),
+    If(Address, Vec<Part>),
+    While(Address, Vec<Part>),
+}
 
 /// The kernels of `control.cu`. They are loaded before any capture begins.
 pub(super) struct Control {
-    flash: Function,
+    report_done: Function,
     await_ring: Function,
     decide: Function,
 }
@@ -19,26 +25,30 @@ pub(super) struct Control {
 impl Control {
     pub(super) fn load(kernels: &mut Kernels) -> Result<Self, Error> {
         Ok(Self {
-            flash: kernels.control("hsdk_flash")?,
+            report_done: kernels.control("hsdk_report_done")?,
             await_ring: kernels.control("hsdk_await")?,
             decide: kernels.control("hsdk_decide")?,
         })
     }
 
-    pub(super) fn flash(&self, capture: &Capture, beacon: &Beacon) -> cuda::Result<()> {
-        launch(capture, &self.flash, &beacon.addresses(), &[])
+    pub(super) fn report_done(
+        &self,
+        capture: &Capture,
+        progress: &ProgressWords,
+    ) -> cuda::Result<()> {
+        launch(capture, &self.report_done, &progress.addresses(), &[])
     }
 
-    /// A loop that waits for a ring before each pass, and flashes after it.
+    /// A loop that waits for a ring before each pass, and reports after it.
     pub(super) fn once_per_ring(
         &self,
         context: &cuda::Context,
         pass: &Graph,
-        beacon: &Beacon,
+        progress: &ProgressWords,
     ) -> Result<Graph, Error> {
         let build = || {
             let capture = Capture::begin(context)?;
-            let (is_rung, words) = (capture.condition(false)?, &beacon.addresses());
+            let (is_rung, words) = (capture.condition(false)?, &progress.addresses());
             launch(&capture, &self.await_ring, words, &[is_rung.as_raw(), 0])?;
             capture.conditional(Conditional::While, is_rung, |body| {
                 body.append(pass)?;
@@ -49,39 +59,40 @@ impl Control {
         build().map_err(coded)
     }
 
-    /// `parts` are what comes before the loop, in it, and after it.
-    pub(super) fn branch(
+    /// One graph of these parts, which ends with a report if there are progress words.
+    pub(super) fn assemble(
         &self,
         context: &cuda::Context,
-        Branching { gate, again }: &Branching,
-        [before, body, after]: &[Option<Graph>; 3],
-        beacon: Option<&Beacon>,
+        parts: &[Part],
+        progress: Option<&ProgressWords>,
     ) -> Result<Graph, Error> {
         let build = || {
             let whole = Capture::begin(context)?;
-            let chain = |capture: &Capture| {
-                before.iter().try_for_each(|before| capture.append(before))?;
-                if let (Some(again), Some(body)) = (again, body) {
-                    let goes_on = whole.condition(true)?;
-                    capture.conditional(Conditional::While, goes_on, |trip| {
-                        trip.append(body)?;
-                        launch(trip, &self.decide, &[again.address()], &[goes_on.as_raw()])
-                    })??;
-                }
-                after.iter().try_for_each(|after| capture.append(after))
-            };
-            match gate {
-                Some(gate) => {
-                    let is_open = whole.condition(false)?;
-                    launch(&whole, &self.decide, &[gate.address()], &[is_open.as_raw()])?;
-                    whole.conditional(Conditional::If, is_open, chain)??;
-                }
-                None => chain(&whole)?,
-            }
-            beacon.map_or(Ok(()), |beacon| self.flash(&whole, beacon))?;
+            self.append(&whole, &whole, parts)?;
+            progress.map_or(Ok(()), |progress| self.report_done(&whole, progress))?;
             whole.finish()
         };
         build().map_err(coded)
+    }
+
+    /// Conditions belong to the `whole` graph, which resets them at each launch.
+    fn append(&self, whole: &Capture, capture: &Capture, parts: &[Part]) -> cuda::Result<()> {
+        parts.iter().try_for_each(|part| match part {
+            Part::Straight(graph) => capture.append(graph),
+            Part::If(word, parts) => {
+                let holds = whole.condition(false)?;
+                launch(capture, &self.decide, &[*word], &[holds.as_raw()])?;
+                capture
+                    .conditional(Conditional::If, holds, |body| self.append(whole, body, parts))?
+            }
+            Part::While(word, parts) => {
+                let holds = whole.condition(true)?;
+                capture.conditional(Conditional::While, holds, |body| {
+                    self.append(whole, body, parts)?;
+                    launch(body, &self.decide, &[*word], &[holds.as_raw()])
+                })?
+            }
+        })
     }
 }
 
@@ -92,10 +103,7 @@ fn launch(
     rest: &[u64],
 ) -> cuda::Result<()> {
     let words = pointers.iter().map(|&address| address as u64).chain(rest.iter().copied());
-    let one_thread = Geometry { grid: [1; 3], block: [1; 3], shared_bytes: 0 };
-    // SAFETY: the callers pass each kernel's parameters. The timeline keeps its beacon alive, and the
-    // recording its words. The stream stays on this thread.
-    with_pointers(words.map(Scalar::new), |arguments| unsafe {
-        capture.stream().launch(kernel, one_thread, arguments)
-    })
+    // SAFETY: the callers pass each kernel's parameters. The timeline keeps its progress words alive,
+    // and the recording those of its branches. The stream stays on this thread.
+    unsafe { launch_one(capture.stream(), kernel, words) }
 }

@@ -1,21 +1,17 @@
-//! Turns operations into driver calls on a stream.
+//! One thread's means to put work on a CUDA stream.
 
-use std::ffi::c_void;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hsdk_cuda::{self as cuda, CurrentContext, Geometry};
-use smallvec::SmallVec;
+use hsdk_cuda::{self as cuda, CurrentContext};
 
-use super::codegen::Frame;
+use super::capture::capture;
+use super::enqueue::enqueue;
 use super::kernels::Kernels;
-use super::map_launch::MapLaunch;
-use super::{capture, coded};
-use crate::backend::{Ending, Executable, Executor};
-use crate::error::{Error, Result};
-use crate::gpu::{Argument, Fault, KernelCode, LaunchConfig, Operation, RawStream, Recording};
-use crate::tensor::Scalar;
+use crate::backend::traits::{Ending, Executable, Executor};
+use crate::base::{Error, Result};
+use crate::command::{Fault, KernelCode, Operation, Recording};
 
 pub(super) struct CudaExecutor {
     kernels: Kernels,
@@ -38,10 +34,12 @@ impl Executor for CudaExecutor {
 
     fn prepare(&mut self, operation: &Operation<'_>) -> Result<(), Error> {
         match operation {
-            Operation::Map(map) => self.kernels.map(&map.program, Frame::Plain).map(drop),
+            Operation::Map(map) => self.kernels.prepare_map(map),
             Operation::Launch { kernel, config, .. } => {
                 self.kernels.user(kernel, config.shared_bytes).map(drop)
             }
+            Operation::Ring { .. } => self.kernels.ring().map(drop),
+            Operation::Store { .. } => self.kernels.store().map(drop),
             Operation::Fill { .. } | Operation::Copy { .. } | Operation::Raw { .. } => Ok(()),
         }
     }
@@ -56,59 +54,6 @@ impl Executor for CudaExecutor {
         recording: &Rc<Recording>,
         ending: Ending,
     ) -> Result<Box<dyn Executable>, Fault> {
-        capture::capture(&mut self.kernels, &self.stream, recording, ending)
+        capture(&mut self.kernels, &self.stream, recording, ending)
     }
-}
-
-/// # Safety
-/// As for [`Executor::submit`], whenever the work runs; and `kernels` must outlive it.
-pub(super) unsafe fn enqueue(
-    kernels: &mut Kernels,
-    stream: &cuda::Stream,
-    operation: &Operation<'_>,
-) -> Result<()> {
-    // SAFETY: the caller vouches for the memory, and `Gpu` has checked the lengths. A generated kernel
-    // stays within them. A user's kernel has the parameter sizes of its signature, and the caller of
-    // `Gpu::launch` vouched for what it does.
-    let enqueued = unsafe {
-        match operation {
-            Operation::Fill { target, value } => match value.ty.size() {
-                1 => stream.fill_u8(target.address(), value.get(), target.bytes()),
-                2 => stream.fill_u16(target.address(), value.get(), target.bytes() / 2),
-                _ => stream.fill_u32(target.address(), value.get(), target.bytes() / 4),
-            },
-            Operation::Copy { source, target } => {
-                stream.copy(source.address(), target.address(), target.bytes())
-            }
-            Operation::Map(map) => {
-                let (function, map) =
-                    (kernels.map(&map.program, Frame::Plain)?, MapLaunch::of(map));
-                with_pointers(map.arguments(None), |arguments| {
-                    stream.launch(function, map.geometry(Frame::Plain), arguments)
-                })
-            }
-            Operation::Launch { kernel, config, arguments } => {
-                let LaunchConfig { grid, block, shared_bytes } = *config;
-                let function = kernels.user(kernel, shared_bytes)?;
-                with_pointers(arguments.iter().map(Argument::bits), |arguments| {
-                    stream.launch(function, Geometry { grid, block, shared_bytes }, arguments)
-                })
-            }
-            Operation::Raw { arguments, call } => {
-                return call(RawStream(stream.as_raw()), arguments);
-            }
-        }
-    };
-    Ok(enqueued.map_err(coded)?)
-}
-
-/// Lends a kernel's arguments as the driver takes them.
-pub(super) fn with_pointers<T>(
-    arguments: impl Iterator<Item = Scalar>,
-    launch: impl FnOnce(&[*const c_void]) -> T,
-) -> T {
-    let mut values = SmallVec::<[Scalar; 48]>::new();
-    values.extend(arguments);
-    let pointers = values.iter().map(|value| value.bytes().as_ptr().cast());
-    launch(&pointers.collect::<SmallVec<[_; 48]>>())
 }

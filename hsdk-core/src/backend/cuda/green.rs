@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use hsdk_cuda::{self as cuda, Context, SmSet};
 
-use crate::capability::Capability;
-use crate::error::{Code, Error};
+use crate::base::{Capability, Code, Error};
 
 impl Capability {
     /// Reads it from the CUDA device with this ordinal. This creates no context and reserves nothing.

@@ -6,17 +6,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hsdk_cuda::{self as cuda, Context, Function, Module};
+use hsdk_kernel::ir::Program;
 
-use super::codegen::Frame;
+use super::codegen;
+use super::codegen::KernelMode;
 use super::compiler::Compiler;
-use super::{coded, codegen};
-use crate::error::{Code, Error};
-use crate::gpu::program::Program;
-use crate::gpu::{Image, KernelCode};
+use super::error::coded;
+use super::map_launch::check_parameters;
+use crate::base::{Code, Error};
+use crate::command::{Image, KernelCode, Map};
 
 pub(super) struct Kernels {
-    maps: HashMap<(Arc<Program>, Frame), Function>,
+    maps: HashMap<(Arc<Program>, KernelMode), Function>,
     control: Option<Module>,
+    ring: Option<Function>,
+    store: Option<Function>,
     users: HashMap<[u8; 32], UserKernel>,
     loader: Loader,
 }
@@ -31,19 +35,34 @@ impl Kernels {
     pub(super) fn new(context: &Context, prebuilt: Option<&Path>) -> cuda::Result<Self> {
         let compiler = Compiler::new(context.device().architecture()?, prebuilt);
         let loader = Loader { context: context.clone(), compiler };
-        Ok(Self { maps: HashMap::new(), control: None, users: HashMap::new(), loader })
+        Ok(Self {
+            maps: HashMap::new(),
+            control: None,
+            ring: None,
+            store: None,
+            users: HashMap::new(),
+            loader,
+        })
     }
 
-    pub(super) fn map(&mut self, program: &Arc<Program>, frame: Frame) -> Result<&Function, Error> {
-        Ok(match self.maps.entry((Arc::clone(program), frame)) {
+    /// Loads the plain kernel of a `map`.
+    pub(super) fn prepare_map(&mut self, map: &Map) -> Result<(), Error> {
+        check_parameters(map, self.loader.compiler.architecture)?;
+        self.map(&map.program, KernelMode::Plain).map(drop)
+    }
+
+    pub(super) fn map(
+        &mut self,
+        program: &Arc<Program>,
+        mode: KernelMode,
+    ) -> Result<&Function, Error> {
+        Ok(match self.maps.entry((Arc::clone(program), mode)) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let source = codegen::source(program, frame);
-                let module = match frame {
-                    Frame::Plain => self.loader.compile(codegen::NAME, &source),
-                    Frame::Flashing | Frame::Resident => {
-                        self.loader.compile_lasting(codegen::NAME, &source)
-                    }
+                let source = codegen::source(program, mode);
+                let module = match mode {
+                    KernelMode::Plain => self.loader.compile(codegen::NAME, &source),
+                    _ => self.loader.compile_lasting(codegen::NAME, &source),
                 };
                 let function =
                     module.and_then(|module| module.function(codegen::NAME).map_err(coded));
@@ -59,6 +78,14 @@ impl Kernels {
             None => self.loader.compile_lasting("hsdk_control", codegen::CONTROL)?,
         };
         self.control.insert(module).function(name).map_err(coded)
+    }
+
+    pub(super) fn ring(&mut self) -> Result<&Function, Error> {
+        self.loader.ptx_once(&mut self.ring, "hsdk_ring", include_str!("ring.ptx"))
+    }
+
+    pub(super) fn store(&mut self) -> Result<&Function, Error> {
+        self.loader.ptx_once(&mut self.store, "hsdk_store", include_str!("store.ptx"))
     }
 
     pub(super) fn user(
@@ -92,25 +119,35 @@ struct Loader {
 
 impl Loader {
     fn compile(&self, name: &str, source: &str) -> Result<Module, Error> {
-        let cubin = self.compiler.cubin(name, source)?;
         // SAFETY: this is NVRTC's output, fresh or with its checksum verified.
-        unsafe { Module::from_cubin(&self.context, &cubin) }.map_err(coded)
+        self.compiler
+            .load(name, source, |cubin| unsafe { Module::from_cubin(&self.context, cubin) })
     }
 
-    /// For our kernels that use a beacon. They have no globals, and each load would lose memory.
+    /// For our kernels that use progress words. They have no globals, and each load would lose memory.
     fn compile_lasting(&self, name: &str, source: &str) -> Result<Module, Error> {
-        let cubin = self.compiler.cubin(name, source)?;
         // SAFETY: as in `compile`.
-        unsafe { Module::lasting(&self.context, &cubin) }.map_err(coded)
+        self.compiler.load(name, source, |cubin| unsafe { Module::lasting(&self.context, cubin) })
+    }
+
+    /// For our own PTX, which needs no compiler.
+    fn ptx_once<'a>(
+        &self,
+        loaded: &'a mut Option<Function>,
+        name: &str,
+        ptx: &'static str,
+    ) -> Result<&'a Function, Error> {
+        if let Some(function) = loaded {
+            return Ok(function);
+        }
+        // SAFETY: it is our own PTX.
+        let module = unsafe { Module::lasting(&self.context, ptx.as_bytes()) };
+        Ok(loaded.insert(module.and_then(|module| module.function(name)).map_err(coded)?))
     }
 
     fn load(&self, code: &KernelCode) -> Result<Function, Error> {
         let module = match &code.image {
             Image::CudaC(source) => self.compile(&code.name, source),
-            Image::Ptx(ptx) if code.is_lasting => {
-                // SAFETY: it is our own PTX.
-                unsafe { Module::lasting(&self.context, ptx.as_bytes()) }.map_err(coded)
-            }
             Image::Ptx(ptx) => Module::from_ptx(&self.context, ptx).map_err(coded),
             Image::Cubin(cubin) => {
                 // SAFETY: the caller of `Kernel::cubin` vouched for the image.

@@ -7,13 +7,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use hsdk_cuda::Architecture;
+use hsdk_kernel::ir::Program;
 
-use super::codegen::{self, Frame};
-use super::{coded, compiler};
-use crate::backend::{Ending, Executable, Executor, KernelSupply};
-use crate::error::{Code, Error, Result};
-use crate::gpu::program::Program;
-use crate::gpu::{Fault, Image, KernelCode, Operation, Recording};
+use super::codegen::{self, KernelMode};
+use super::error::coded;
+use super::map_launch::check_parameters;
+use super::{compiler, managed};
+use crate::backend::traits::{Ending, Executable, Executor, KernelSupply};
+use crate::base::{Code, Error, Result};
+use crate::command::{Fault, Image, KernelCode, Map, Operation, Recording};
 
 const CHECK_VARIABLE: &str = "HSDK_CHECK_KERNELS";
 
@@ -46,7 +48,7 @@ impl Prebuilder {
         let (maps, kernels) = Default::default();
         let this = Self { inner, architectures, folder, maps, kernels };
         if this.folder.is_some() {
-            this.build("hsdk_flash", codegen::CONTROL)?;
+            this.build("hsdk_report_done", codegen::CONTROL)?;
         }
         Ok(Box::new(this))
     }
@@ -63,12 +65,15 @@ impl Prebuilder {
         })
     }
 
-    fn build_map(&mut self, program: &Arc<Program>) -> Result<(), Error> {
+    fn build_map(&mut self, map: &Map) -> Result<(), Error> {
+        let program = &map.program;
         if !self.maps.contains(program) {
-            // Which frame a `map` gets is decided only in a capture on the GPU.
-            let frames = if self.folder.is_some() { &Frame::ALL[..] } else { &[Frame::Plain] };
-            let build = |&frame| self.build(codegen::NAME, &codegen::source(program, frame));
-            frames.iter().try_for_each(build).map_err(|error| error.within("`map`"))?;
+            self.architectures.iter().try_for_each(|&it| check_parameters(map, it))?;
+            // Which mode a `map` gets is decided only in a capture on the GPU.
+            let modes =
+                if self.folder.is_some() { &KernelMode::ALL[..] } else { &[KernelMode::Plain] };
+            let build = |&mode| self.build(codegen::NAME, &codegen::source(program, mode));
+            modes.iter().try_for_each(build).map_err(|error| error.within("`map`"))?;
             self.maps.insert(Arc::clone(program));
         }
         Ok(())
@@ -87,9 +92,9 @@ impl Prebuilder {
 
     fn build_for(&mut self, operation: &Operation<'_>) -> Result<(), Error> {
         match operation {
-            Operation::Map(map) => self.build_map(&map.program),
+            Operation::Map(map) => self.build_map(map),
             Operation::Launch { kernel, .. } => self.build_kernel(kernel),
-            Operation::Fill { .. } | Operation::Copy { .. } | Operation::Raw { .. } => Ok(()),
+            _ => Ok(()),
         }
     }
 }
@@ -101,8 +106,7 @@ fn parse(names: &[String], asker: &str) -> Result<Vec<Architecture>, Error> {
     };
     let parse = |name: &String| {
         let number = name.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok());
-        let number = number.ok_or_else(|| refuse(&format!("`{name}`")))?;
-        Ok(Architecture { major: number / 10, minor: number % 10 })
+        number.map(Architecture::from_number).ok_or_else(|| refuse(&format!("`{name}`")))
     };
     if names.is_empty() { Err(refuse("none")) } else { names.iter().map(parse).collect() }
 }
@@ -128,7 +132,11 @@ impl Executor for Prebuilder {
         recording: &Rc<Recording>,
         ending: Ending,
     ) -> Result<Box<dyn Executable>, Fault> {
-        recording.try_each(|operation| Ok(self.build_for(operation)?))?;
+        recording.try_each(|operation| {
+            // Whether it stands in a conditional node is also decided only in a capture on the GPU.
+            managed::as_map(operation).iter().try_for_each(|map| self.build_map(map))?;
+            Ok(self.build_for(operation)?)
+        })?;
         self.inner.capture(recording, ending)
     }
 }

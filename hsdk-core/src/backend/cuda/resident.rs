@@ -1,19 +1,19 @@
-//! A graph that stays on the GPU, so that launching it only rings its beacon.
+//! A graph that stays on the GPU, so that launching it only raises a word in pinned memory.
 
 use std::sync::Arc;
 
 use hsdk_cuda as cuda;
 
-use super::capture::CudaGraph;
-use super::coded;
-use crate::backend::Executable;
-use crate::gpu::Fault;
+use super::error::coded;
+use super::graph::CudaGraph;
+use crate::backend::traits::Executable;
+use crate::command::Fault;
+use crate::order::ProgressWords;
 use crate::report::NodeCounts;
-use crate::tensor::Beacon;
 
 pub(super) struct Resident {
     pub(super) graph: CudaGraph,
-    pub(super) beacon: Arc<Beacon>,
+    pub(super) progress: Arc<ProgressWords>,
 }
 
 impl Executable for Resident {
@@ -22,20 +22,20 @@ impl Executable for Resident {
     }
 
     unsafe fn launch(&self) -> Result<(), Fault> {
-        if self.beacon.ring() {
+        if self.progress.ring() {
             return Ok(());
         }
         // Whether or not it saw that ring, it is gone after this, and answers the rest on its return.
-        self.beacon.ask_to_leave();
+        self.progress.ask_to_leave();
         self.graph.stream.synchronize().map_err(coded)?;
         // If it is not welcome just now, it answers them and leaves again.
-        cuda::reside(&self.beacon);
+        cuda::reside(&self.progress);
         // SAFETY: it does the recording once for each ring, for which the callers have vouched.
         unsafe { self.graph.launch() }
     }
 }
 
-impl cuda::Resident for Beacon {
+impl cuda::Resident for ProgressWords {
     fn welcome(&self) {
         self.welcome();
     }

@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use hsdk_cuda::{self as cuda, HostWait};
 
-use super::coded;
+use super::error::coded;
 use super::executor::CudaExecutor;
-use crate::backend::{DeviceStream, Executor};
-use crate::error::Error;
-use crate::execution::Wait;
-use crate::tensor::{Address, Event, Stream, Timestamp};
+use crate::backend::traits::{DeviceStream, Executor};
+use crate::base::{Address, Error, Wait};
+use crate::order::{Event, Stream, Timestamp};
 
 impl DeviceStream for cuda::Stream {
     fn executor(self: Arc<Self>, prebuilt: Option<&Path>) -> Result<Box<dyn Executor>, Error> {

@@ -1,14 +1,12 @@
 //! Lets pending work notice that its memory has been freed, without touching freed memory.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use super::Resource;
+use super::simulator::Resource;
+use super::timetable::Needed;
 use crate::backend::host_memory;
-use crate::error::Error;
-use crate::tensor::{Allocation, DeviceId, Operand, Role, Storage};
-
-/// Stands for something that work needs, and which the library may release too early.
-pub(super) type Needed = Weak<()>;
+use crate::base::{Allocation, DeviceId, Error};
+use crate::tensor::{Operand, Role, Storage};
 
 struct Memory {
     /// Pending work shares this, so it outlives the library's free.
@@ -24,7 +22,7 @@ pub(super) fn allocate(
 ) -> Result<Allocation, Error> {
     let backing = Arc::new(host_memory::allocate(device, bytes)?);
     let address = backing.address;
-    let owner = Box::new(Memory { backing, alive: Arc::default(), _counted: counted });
+    let owner = Arc::new(Memory { backing, alive: Arc::default(), _counted: counted });
     Ok(Allocation { address, device, owner })
 }
 
@@ -38,7 +36,7 @@ pub(super) fn by_address(operand: &Operand, needs: &mut Vec<Needed>) -> Operand 
     let Some(Memory { backing, alive, .. }) = owner.downcast_ref() else { return operand.clone() };
     needs.push(Arc::downgrade(alive));
     let alias = Storage::new(storage.element, storage.capacity, storage.memory, Role::Untracked);
-    let owner = Box::new(Arc::clone(backing));
+    let owner = Arc::new(Arc::clone(backing));
     alias.allocation.get_or_init(|| Allocation { address, device, owner });
     Operand::prefix(alias, operand.len())
 }

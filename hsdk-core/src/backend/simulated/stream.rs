@@ -1,22 +1,21 @@
 //! The simulated device's streams, events and graphs, which only write to its timetable.
 
 use std::any::Any;
-use std::ops::Range;
 use std::path::Path;
-use std::ptr;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
+use std::{ptr, slice};
 
-use super::timetable::{Point, Step, Work};
-use super::{Call, Resource, Simulator, memory};
+use super::memory;
+use super::simulator::{Call, Resource, Simulator};
+use super::timetable::{Action, Point, Work};
 use crate::backend::host::HostExecutor;
-use crate::backend::{DeviceStream, Ending, Executable, Executor};
-use crate::error::{Error, Result};
-use crate::execution::Wait;
-use crate::gpu::{Fault, KernelCode, Operation, Origin, Recording};
+use crate::backend::traits::{DeviceStream, Ending, Executable, Executor};
+use crate::base::{Address, Error, Result, Wait, lock};
+use crate::command::{Command, Fault, KernelCode, Operation, Origin, Recording, Step, passes};
+use crate::order::{Event, Stream};
 use crate::report::NodeCounts;
-use crate::sync::lock;
-use crate::tensor::{Address, Event, MemoryKind, Operand, Role, Stream};
+use crate::tensor::{MemoryKind, Operand, Role};
 
 pub(super) struct SimulatedStream {
     simulator: Simulator,
@@ -34,7 +33,7 @@ impl SimulatedStream {
     fn enqueue(&self, call: Call, batch: &[Prepared]) -> Result<(), Error> {
         let timetable = &mut self.simulator.call(call)?.timetable;
         for Prepared { work, is_watched } in batch {
-            timetable.push(self.index, Step::Run(Arc::clone(work)));
+            timetable.push(self.index, Action::Run(Arc::clone(work)));
             if *is_watched {
                 timetable.run_until(timetable.end_of(self.index))?;
             }
@@ -79,7 +78,7 @@ impl Stream for SimulatedStream {
         let event: &SimulatedEvent =
             (event as &dyn Any).downcast_ref().expect("a session has one back end");
         let timetable = &mut self.simulator.call(Call::StreamWait)?.timetable;
-        timetable.push(self.index, Step::Await(*lock(&event.point)));
+        timetable.push(self.index, Action::Await(*lock(&event.point)));
         Ok(())
     }
 }
@@ -126,13 +125,15 @@ struct Prepared {
 }
 
 impl SimulatedExecutor {
-    fn detach(&self, recording: &Recording, part: Range<usize>) -> Prepared {
+    fn detach(&self, step: &Step) -> Prepared {
         let mut needs = vec![Arc::downgrade(&self.kernels)];
         let mut is_watched = false;
-        let recording = recording.rebound(part, |operand| {
+        let recording = passes::rebind(slice::from_ref(step), &mut |operand| {
             let storage = &operand.storage;
-            is_watched |=
-                matches!((&storage.role, storage.memory), (Role::Untracked, MemoryKind::Pinned));
+            is_watched |= matches!(
+                (&storage.role, storage.memory),
+                (Role::Doorbell(_), _) | (Role::Untracked, MemoryKind::Pinned)
+            );
             memory::by_address(operand, &mut needs)
         });
         Prepared { work: Arc::new(Work { recording, needs }), is_watched }
@@ -153,9 +154,8 @@ impl Executor for SimulatedExecutor {
     unsafe fn submit(&mut self, operation: &Operation<'_>) -> Result<()> {
         let operation =
             operation.rebound(Operand::clone).into_owned().expect("`prepare` refuses `raw`");
-        let origins = vec![Origin { members: 0..=0, iteration: 0, is_looped: false }];
-        let alone = Recording { operations: vec![operation], origins, ..Recording::default() };
-        Ok(self.stream.enqueue(Call::Submit, &[self.detach(&alone, 0..1)])?)
+        let alone = Command { operation, origin: Origin { members: 0..=0, iteration: 0 } };
+        Ok(self.stream.enqueue(Call::Submit, &[self.detach(&Step::Run(alone))])?)
     }
 
     fn capture(
@@ -163,16 +163,11 @@ impl Executor for SimulatedExecutor {
         recording: &Rc<Recording>,
         ending: Ending,
     ) -> Result<Box<dyn Executable>, Fault> {
-        let (counted, all) =
-            (self.stream.simulator.create(Call::Capture)?, recording.operations.len());
-        let step = if recording.branching.words().next().is_some() { all } else { 1 };
+        let counted = self.stream.simulator.create(Call::Capture)?;
         Ok(Box::new(SimulatedGraph {
             stream: Arc::clone(&self.stream),
             nodes: self.host.capture(recording, Ending::Silent)?.nodes(),
-            work: (0..all)
-                .step_by(step)
-                .map(|first| self.detach(recording, first..first + step))
-                .collect(),
+            work: recording.steps.iter().map(|step| self.detach(step)).collect(),
             ending,
             _counted: counted,
         }))
@@ -195,9 +190,9 @@ impl Executable for SimulatedGraph {
     unsafe fn launch(&self) -> Result<(), Fault> {
         let call = if matches!(self.ending, Ending::Reside(_)) { Call::Ring } else { Call::Launch };
         self.stream.enqueue(call, &self.work)?;
-        if let Ending::Flash(beacon) | Ending::Reside(beacon) = &self.ending {
+        if let Ending::Report(progress) | Ending::Reside(progress) = &self.ending {
             let timetable = &mut lock(&self.stream.simulator.0).timetable;
-            timetable.push(self.stream.index, Step::Flash(Arc::downgrade(beacon)));
+            timetable.push(self.stream.index, Action::Report(Arc::downgrade(progress)));
         }
         Ok(())
     }

@@ -4,12 +4,15 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
 use fastrand::Rng;
+use hsdk_kernel::cpu::Interpreter;
 
-use super::memory::Needed;
-use crate::backend::host::{Interpreter, replay};
-use crate::error::{Code, Error};
-use crate::gpu::Recording;
-use crate::tensor::Beacon;
+use crate::backend::host::replay;
+use crate::base::{Code, Error};
+use crate::command::Recording;
+use crate::order::ProgressWords;
+
+/// Stands for something that work needs, and which the library may release too early.
+pub(super) type Needed = Weak<()>;
 
 /// Work that no longer belongs to the thread that submitted it.
 pub(super) struct Work {
@@ -30,15 +33,15 @@ pub(super) struct Point {
     steps: usize,
 }
 
-pub(super) enum Step {
+pub(super) enum Action {
     Run(Arc<Work>),
     Await(Point),
-    Flash(Weak<Beacon>),
+    Report(Weak<ProgressWords>),
 }
 
 #[derive(Default)]
 struct Backlog {
-    steps: VecDeque<Step>,
+    steps: VecDeque<Action>,
     done: usize,
 }
 
@@ -83,8 +86,8 @@ impl Timetable {
         Point { stream, steps: done + steps.len() }
     }
 
-    pub(super) fn push(&mut self, stream: usize, step: Step) {
-        self.pending += usize::from(matches!(step, Step::Run(_)));
+    pub(super) fn push(&mut self, stream: usize, step: Action) {
+        self.pending += usize::from(matches!(step, Action::Run(_)));
         self.most_pending = self.most_pending.max(self.pending);
         self.streams[stream].steps.push_back(step);
     }
@@ -127,7 +130,7 @@ impl Timetable {
 
     /// Takes the stream's next step, or one of the stream that it waits for.
     pub(super) fn step(&mut self, mut stream: usize) {
-        while let Some(&Step::Await(point)) = self.streams[stream].steps.front()
+        while let Some(&Action::Await(point)) = self.streams[stream].steps.front()
             && !self.has_reached(point)
         {
             stream = point.stream;
@@ -135,10 +138,10 @@ impl Timetable {
         let Some(step) = self.streams[stream].steps.pop_front() else { return };
         self.streams[stream].done += 1;
         match step {
-            Step::Run(work) => self.run(&work),
-            Step::Await(_) => {}
-            Step::Flash(beacon) => match beacon.upgrade() {
-                Some(beacon) => beacon.flash(),
+            Action::Run(work) => self.run(&work),
+            Action::Await(_) => {}
+            Action::Report(progress) => match progress.upgrade() {
+                Some(progress) => progress.report_done(),
                 None => self.uses_after_free += 1,
             },
         }

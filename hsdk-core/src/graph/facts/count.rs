@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::{Fact, Fail, Otherwise, answers, falls_back, token};
-use crate::limits;
+use crate::base::limits;
 
 /// A number, and the site at which it is written.
-pub struct Count<const N: usize, Site = ()>(PhantomData<Site>);
+pub struct Count<const N: usize, PartitionState = ()>(PhantomData<PartitionState>);
 
 impl<const N: usize> Count<N> {
     pub const NEW: Self = Self(PhantomData);

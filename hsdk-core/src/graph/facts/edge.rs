@@ -1,9 +1,9 @@
 //! What the rules on captured edges ask about a payload.
 
 use super::{Fact, Fail, Otherwise, Pass, answers, falls_back, token};
-use crate::tensor::{
-    Contiguous, Device, Element, Layout, Memory, Pinned, Shape, Tensor, TensorType,
-};
+use hsdk_kernel::Element;
+
+use crate::tensor::{Contiguous, Device, Layout, Memory, Pinned, Shape, Tensor, TensorType};
 
 token! {
     /// What an edge carries.

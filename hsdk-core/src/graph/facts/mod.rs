@@ -39,7 +39,7 @@ impl<Subject: Outcome, A, B> Fact<Subject, A, B> {
         Fact::NEW
     }
 
-    pub fn citing<Site>(self) -> Fact<Subject::Or<Site>, A, B> {
+    pub fn citing<PartitionState>(self) -> Fact<Subject::Or<PartitionState>, A, B> {
         Fact::NEW
     }
 }

@@ -32,12 +32,16 @@ impl<Depth, History, Selector, Trigger> Known<Intake<Depth, History, Selector, T
     }
 }
 
-impl<Site, History, Selector, Trigger> Known<Intake<Count<0, Site>, History, Selector, Trigger>> {
-    answers!(has_room => Site;);
+impl<PartitionState, History, Selector, Trigger>
+    Known<Intake<Count<0, PartitionState>, History, Selector, Trigger>>
+{
+    answers!(has_room => PartitionState;);
 }
 
 /// A depth on the edge is judged only if the port's passes.
-impl<Site, History, Selector, Trigger> Known<Intake<Count<1, Site>, History, Selector, Trigger>> {
+impl<PartitionState, History, Selector, Trigger>
+    Known<Intake<Count<1, PartitionState>, History, Selector, Trigger>>
+{
     pub fn edge_depth<const N: usize>(&self, depth: &Count<N>) -> Fact<Count<N>> {
         depth.fact()
     }

@@ -1,9 +1,9 @@
 //! Whether an output's type fits its `shape` and `strides`, or their absence.
 
 use super::{Fact, Fail, Otherwise, Pass, answers, falls_back, token};
-use crate::tensor::{
-    Contiguous, Dyn, Element, Extents, Fixed, Layout, Memory, Shape, Strided, Tensor,
-};
+use hsdk_kernel::Element;
+
+use crate::tensor::{Contiguous, Dyn, Extents, Fixed, Layout, Memory, Shape, Strided, Tensor};
 
 token! {
     /// A port's payload.

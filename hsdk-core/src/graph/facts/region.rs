@@ -1,8 +1,10 @@
 //! What the rules on a region's options ask about its counts and its boundaries.
 
 use super::{Carried, Fact, Fail, Pass, answers};
-use crate::limits;
-use crate::tensor::{Device, Element, Layout, Pinned, Shape, Tensor};
+use crate::base::limits;
+use hsdk_kernel::Element;
+
+use crate::tensor::{Device, Layout, Pinned, Shape, Tensor};
 
 /// The value of `slots` or `repeat`, if the compiler knows it. An unknown one breaks no rule.
 #[derive(Clone, Copy)]

@@ -8,12 +8,14 @@ use dlpark::ffi::{
     DLDevice, DLDeviceType, DLManagedTensorVersioned, DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION,
     DLPackVersion, DLTensor,
 };
+use hsdk_kernel::Element;
 
 use super::{data_type, device_type};
-use crate::error::Result;
+use crate::base::Result;
 use crate::gpu::HasOperand;
 use crate::operator::Sample;
-use crate::tensor::{Access, Element, Layout, Memory, Role, Shape, Tensor};
+use crate::order::Access;
+use crate::tensor::{Layout, Memory, Role, Shape, Tensor};
 
 /// The header comes first, so that the deleter's argument points at all of this.
 #[repr(C)]

@@ -7,16 +7,14 @@ use std::sync::Arc;
 use std::{fmt, slice};
 
 use dlpark::ffi::{DLDeviceType, DLManagedTensorVersioned, DLPACK_MAJOR_VERSION, DLTensor};
+use hsdk_kernel::Element;
 
 use super::{data_type, device_type};
 use crate::backend;
-use crate::error::{Failure, Result};
-use crate::execution::Backend;
+use crate::base::{Allocation, Backend, DeviceId, Failure, Result};
 use crate::gpu::{HasOperand, Readable};
-use crate::sync::Parting;
-use crate::tensor::{
-    Allocation, BufferState, Contiguous, Device, DeviceId, Element, Memory, Operand, Role, Storage,
-};
+use crate::sync::DropNotifier;
+use crate::tensor::{BufferState, Contiguous, Device, Memory, Operand, Role, Storage};
 
 /// Another library's tensor, which GPU work can read in place. It can be an operator's weights, or
 /// travel along an edge as a plain value.
@@ -26,7 +24,7 @@ use crate::tensor::{
 pub struct DlpackTensor<T: Element, M: Memory = Device> {
     operand: Operand,
     extents: Arc<[usize]>,
-    parting: Parting,
+    notifier: DropNotifier,
     _type: PhantomData<(T, M)>,
 }
 
@@ -59,11 +57,11 @@ impl<T: Element, M: Memory> DlpackTensor<T, M> {
         if address == 0 || !address.is_multiple_of(size_of::<T>()) {
             return Err(refusal(format_args!("is at {address:#x}, where no `{}` can be", T::TYPE)));
         }
-        let parting = Parting::default();
-        let role = Role::Buffer(BufferState::borrowed(parting.clone()).into());
+        let notifier = DropNotifier::default();
+        let role = Role::Buffer(BufferState::borrowed(notifier.clone()).into());
         let storage = Storage::new(T::TYPE, len, M::KIND, role);
-        storage.allocation.get_or_init(|| Allocation { address, device, owner: Box::new(owner) });
-        Ok(Self { operand: Operand::prefix(storage, len), extents, parting, _type: PhantomData })
+        storage.allocation.get_or_init(|| Allocation { address, device, owner: Arc::new(owner) });
+        Ok(Self { operand: Operand::prefix(storage, len), extents, notifier, _type: PhantomData })
     }
 
     fn check_type(tensor: &DLTensor) -> Result<DeviceId> {
@@ -157,7 +155,7 @@ impl<T: Element, M: Memory> Clone for DlpackTensor<T, M> {
         Self {
             operand: self.operand.clone(),
             extents: Arc::clone(&self.extents),
-            parting: self.parting.clone(),
+            notifier: self.notifier.clone(),
             _type: PhantomData,
         }
     }

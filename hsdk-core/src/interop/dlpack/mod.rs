@@ -4,10 +4,11 @@ mod export;
 mod import;
 
 use dlpark::ffi::{DLDataType, DLDataTypeCode, DLDeviceType};
-pub use import::DlpackTensor;
+use hsdk_kernel::ElementType;
 
-use crate::execution::Backend;
-use crate::tensor::{ElementType, MemoryKind};
+use crate::base::Backend;
+use crate::tensor::MemoryKind;
+pub use import::DlpackTensor;
 
 fn data_type(element: ElementType) -> DLDataType {
     let code = match element {

@@ -163,6 +163,7 @@ fn an_export_describes_its_sample() {
                 (it.ndim, *it.shape.cast(), *it.strides.cast()),
                 (2, [1_i64, 2], [2_i64, 1])
             );
+            assert_eq!((it.data.addr() % 256, it.byte_offset), (0, 0));
             if device_type != DLDeviceType::CUDA {
                 assert_eq!(*it.data.cast::<[bf16; 2]>(), [bf16::ONE, bf16::PI]);
             }

@@ -129,3 +129,18 @@ pub(crate) fn telling() -> (Sink<u64>, mpsc::Receiver<u64>) {
     let (sender, receiver) = mpsc::channel();
     (sink(move |number, _| Ok(sender.send(*number)?)), receiver)
 }
+
+/// A source that waits for a post that never comes. Behind a pointer, its notifier may be another's too.
+#[operator(trigger = on_notified(*self.0))]
+#[output(output: u64)]
+pub(crate) struct Silent(Box<Notifier>);
+
+pub(crate) fn silent() -> Silent {
+    Silent(Box::new(Notifier::new(1)))
+}
+
+impl Compute for Silent {
+    fn compute(&mut self, _: SilentPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+        Err("nobody has posted".into())
+    }
+}

@@ -1,0 +1,131 @@
+//! A CUDA device, or one of its Green Contexts.
+
+use std::any::Any;
+use std::ops::Range;
+use std::ptr;
+use std::sync::Arc;
+
+use hsdk_cuda::{self as cuda, Context, Memory, NoCapture};
+
+use super::error::coded;
+use super::green;
+use crate::backend::host_memory;
+use crate::backend::traits::{Device, DeviceStream};
+use crate::base::{Allocation, Backend, Code, DeviceId, Error};
+use crate::order::Completion;
+use crate::tensor::MemoryKind;
+
+pub(crate) fn hold_off_cuda_captures() -> Box<dyn Any> {
+    Box::new(NoCapture::hold())
+}
+
+pub(crate) struct CudaDevice {
+    ordinal: usize,
+    context: Context,
+    /// Zeroes new memory, so that allocating does not wait for a partition's work.
+    zeroing: cuda::Stream,
+}
+
+impl CudaDevice {
+    pub(crate) fn open(ordinal: usize) -> Result<Self, Error> {
+        let device = cuda::Device::new(ordinal).map_err(|error| {
+            let code = match error {
+                cuda::Error::NoDevice { count: 1.., .. } => Code::NoSuchDevice,
+                _ => Code::Unsupported,
+            };
+            let message = format!("{error}, or choose the host back end");
+            Error::new(code, message).within("the CUDA back end cannot start")
+        })?;
+        Self::in_context(ordinal, Context::primary(device).map_err(coded)?)
+    }
+
+    fn in_context(ordinal: usize, context: Context) -> Result<Self, Error> {
+        let zeroing = cuda::Stream::new(&context).map_err(coded)?;
+        Ok(Self { ordinal, context, zeroing })
+    }
+
+    fn allocate_zeroed(&self, kind: cuda::MemoryKind, bytes: usize) -> cuda::Result<Memory> {
+        let memory = Memory::new(&self.context, kind, bytes)?;
+        if kind == cuda::MemoryKind::Pinned {
+            // SAFETY: this is new host memory of that size.
+            unsafe {
+                ptr::with_exposed_provenance_mut::<u8>(memory.address()).write_bytes(0, bytes);
+            };
+        } else {
+            let _current = self.context.enter()?;
+            // SAFETY: the memory is new, has that size, and outlives the wait.
+            unsafe { self.zeroing.fill_u8(memory.address(), 0, bytes)? };
+            self.zeroing.synchronize()?;
+        }
+        Ok(memory)
+    }
+}
+
+impl Device for CudaDevice {
+    fn id(&self) -> DeviceId {
+        DeviceId { backend: Backend::Cuda, ordinal: self.ordinal }
+    }
+
+    fn name(&self) -> Result<String, Error> {
+        self.context.device().name().map_err(coded)
+    }
+
+    fn free_bytes(&self, memory: MemoryKind) -> Result<Option<usize>, Error> {
+        // For an integrated GPU the driver's figure leaves out the page cache, which Linux gives up.
+        let is_on_host = matches!(memory, MemoryKind::Pinned | MemoryKind::Pageable)
+            || self.context.device().is_integrated().map_err(coded)?;
+        if is_on_host {
+            return Ok(host_memory::free_bytes());
+        }
+        self.context.free_memory().map(Some).map_err(coded)
+    }
+
+    fn allocate(&self, memory: MemoryKind, bytes: usize) -> Result<Allocation, Error> {
+        let kind = match memory {
+            MemoryKind::Pageable => return host_memory::allocate(self.id(), bytes),
+            MemoryKind::Device => cuda::MemoryKind::Device,
+            MemoryKind::Pinned => cuda::MemoryKind::Pinned,
+            MemoryKind::Managed => {
+                if !self.context.device().has_concurrent_managed_access().map_err(coded)? {
+                    let message = "on this device the CPU may not touch managed memory while any \
+                        kernel runs; use `Pinned`";
+                    return Err(Error::new(Code::Unsupported, message));
+                }
+                cuda::MemoryKind::Managed
+            }
+        };
+        let owner = self.allocate_zeroed(kind, bytes).map_err(|error| {
+            coded(error).within(format_args!("allocating {bytes} bytes of {memory} memory"))
+        })?;
+        Ok(Allocation { address: owner.address(), device: self.id(), owner: Arc::new(owner) })
+    }
+
+    fn new_stream(&self, completion: Completion) -> Result<Arc<dyn DeviceStream>, Error> {
+        if completion != Completion::Resident {
+            return Ok(Arc::new(cuda::Stream::new(&self.context).map_err(coded)?));
+        }
+        if self.context.device().has_watchdog().map_err(coded)? {
+            let message = "this GPU drives a display, whose watchdog ends kernels that stay on it; \
+                remove `resident`, or use another GPU";
+            return Err(Error::new(Code::RegionOptions, message));
+        }
+        // Streams of one priority may share a hardware queue, which a resident graph would block.
+        Ok(Arc::new(cuda::Stream::urgent(&self.context).map_err(coded)?))
+    }
+
+    fn split(&self, quantum: u32, grants: &[Range<u32>]) -> Result<Vec<Arc<dyn Device>>, Error> {
+        let contexts = green::split(&self.context, quantum, grants)?.into_iter();
+        let devices = contexts.map(|it| Ok(Arc::new(Self::in_context(self.ordinal, it)?) as _));
+        devices.collect::<Result<_, Error>>().map_err(|it| it.with_code(Code::GreenContextFailed))
+    }
+
+    fn close(self: Arc<Self>) -> Result<(), Error> {
+        let context = self.context.clone();
+        drop(self);
+        context.close().map_err(|error| coded(error).with_code(Code::GreenContextFailed))
+    }
+
+    fn hold_off_captures(&self) -> Box<dyn Any> {
+        hold_off_cuda_captures()
+    }
+}

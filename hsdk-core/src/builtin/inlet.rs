@@ -1,0 +1,286 @@
+//! The endpoints through which an application pushes data into a running graph.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Instant;
+
+use hsdk_kernel::Element;
+use hsdk_macros::operator;
+
+use crate::base::{Code, Error, Result, opaque_debug};
+use crate::edge::{
+    Channel, EventSource, Holders, Metadata, Notifies, SessionLink, SourceState, State,
+};
+use crate::operator::{Activation, Compute, Output};
+use crate::sync::Waker;
+use crate::tensor::{Memory, Pinned, Shape, Tensor};
+
+/// A source that emits the plain values that its [`Sender`] is given. It ends when that is dropped.
+#[operator(trigger = on_notified(self.0))]
+#[output(output: P)]
+pub struct Inlet<P: Send + Sync + 'static>(Intake<P>);
+
+impl<P: Send + Sync + 'static> Inlet<P> {
+    /// The operator, and a sender that may be this many values ahead of it.
+    pub fn new(capacity: usize) -> (Self, Sender<P>) {
+        let (intake, sender) = Intake::new(capacity, |_| true);
+        (Self(intake), sender)
+    }
+}
+
+/// An inlet that emits these values, and ends. Each is stamped when it is emitted.
+impl<P: Send + Sync + 'static> FromIterator<P> for Inlet<P> {
+    fn from_iter<I: IntoIterator<Item = P>>(values: I) -> Self {
+        let items = Channel::new(usize::MAX);
+        values
+            .into_iter()
+            .for_each(|value| items.change(|state| state.push((value, Stamping::AtEmit))));
+        items.close();
+        Self(Intake(Arc::new(Items(items))))
+    }
+}
+
+impl<P: Send + Sync + 'static> Compute for Inlet<P> {
+    fn __endpoint(&self) -> Option<Arc<dyn EventSource>> {
+        Some(self.0.source())
+    }
+
+    fn compute(&mut self, mut io: InletPorts<'_, P>, _: &mut Activation<'_>) -> Result<()> {
+        let Some((value, metadata)) = self.0.take(&io.output) else { return Ok(()) };
+        io.output.emit_with(value, metadata)
+    }
+}
+
+/// A source that copies each vector that its [`Sender`] is given into a tensor. It ends when that is
+/// dropped.
+#[operator(trigger = on_notified(self.intake))]
+#[output(output: Tensor<T, S, M>, shape = self.extents)]
+pub struct TensorInlet<T: Element, S: Shape, M: Memory = Pinned> {
+    intake: Intake<Vec<T>>,
+    extents: S::Extents,
+    memory: PhantomData<M>,
+}
+
+impl<T: Element, S: Shape, M: Memory> TensorInlet<T, S, M> {
+    /// The operator, and a sender that may be `capacity` frames ahead of it. Each frame holds the
+    /// elements of a row-major tensor with these extents.
+    pub fn new(extents: S::Extents, capacity: usize) -> (Self, Sender<Vec<T>>) {
+        let len = extents.as_ref().iter().fold(1, |len, &extent| extent.saturating_mul(len));
+        let (intake, sender) = Intake::new(capacity, move |frame: &Vec<T>| frame.len() == len);
+        (Self { intake, extents, memory: PhantomData }, sender)
+    }
+}
+
+impl<T: Element, S: Shape, M: Memory> Compute for TensorInlet<T, S, M> {
+    fn __endpoint(&self) -> Option<Arc<dyn EventSource>> {
+        Some(self.intake.source())
+    }
+
+    fn compute(&mut self, mut io: Self::Ports<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        let Some((frame, metadata)) = self.intake.take(&io.output) else { return Ok(()) };
+        let loan = io.output.loan()?;
+        cx.upload(&frame, &loan)?;
+        io.output.emit_with(loan, metadata)
+    }
+}
+
+/// The application's end of an [`Inlet`] or a [`TensorInlet`]. Threads may share it.
+///
+/// What it accepts is emitted before the run completes; only a stop, a failure or the end of all the
+/// inlet's consumers discards it.
+pub struct Sender<I> {
+    items: Arc<Items<I>>,
+    fits: Box<dyn Fn(&I) -> bool + Send + Sync>,
+}
+
+impl<I> Sender<I> {
+    /// Waits for room, and hands the item to the graph. Its capture time is that of this call.
+    pub fn send(&self, item: I) -> Result<(), SendError<I>> {
+        self.send_when(item, None, true)
+    }
+
+    /// Like [`send`](Self::send), with metadata of your own.
+    pub fn send_with(&self, item: I, metadata: Metadata) -> Result<(), SendError<I>> {
+        self.send_when(item, Some(metadata), true)
+    }
+
+    /// Hands the item to the graph if there is room.
+    pub fn try_send(&self, item: I) -> Result<(), SendError<I>> {
+        self.send_when(item, None, false)
+    }
+
+    /// Like [`try_send`](Self::try_send), with metadata of your own.
+    pub fn try_send_with(&self, item: I, metadata: Metadata) -> Result<(), SendError<I>> {
+        self.send_when(item, Some(metadata), false)
+    }
+
+    /// Why the run has failed, if it has. That is one reason for [`SendError::Closed`].
+    pub fn failure(&self) -> Option<Error> {
+        self.items.0.lock().failure()
+    }
+
+    fn send_when(
+        &self,
+        item: I,
+        metadata: Option<Metadata>,
+        waits: bool,
+    ) -> Result<(), SendError<I>> {
+        if !(self.fits)(&item) {
+            return Err(SendError::WrongLength(item));
+        }
+        let stamping =
+            metadata.map_or_else(|| Stamping::Sent(self.items.0.lock().now()), Stamping::Given);
+        self.items.0.change_when(
+            |state| !(waits && state.is_full()),
+            |state| match state {
+                _ if state.closed || (state.halted && state.is_full()) => {
+                    Err(match state.failure().filter(|it| it.code() == Code::Stalled) {
+                        Some(error) => SendError::Stalled(item, error),
+                        None => SendError::Closed(item),
+                    })
+                }
+                _ if state.is_full() => Err(SendError::Full(item)),
+                _ => {
+                    state.push((item, stamping));
+                    Ok(())
+                }
+            },
+        )
+    }
+}
+
+impl<I> Drop for Sender<I> {
+    fn drop(&mut self) {
+        self.items.0.close();
+    }
+}
+
+/// Why a [`Sender`] hands an item back.
+#[non_exhaustive]
+pub enum SendError<I> {
+    /// There is no room just now.
+    Full(I),
+    /// The inlet has ended, or the graph is gone. [`Sender::failure`] tells whether it has failed.
+    Closed(I),
+    /// The frame has another number of elements than the tensor.
+    WrongLength(I),
+    /// There would never have been room, and the run has failed with this `HSDK0309`.
+    Stalled(I, Error),
+}
+
+impl<I> fmt::Display for SendError<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "the inlet is full",
+            Self::Closed(_) => {
+                "the inlet is closed: it has ended, or its run has stopped or failed"
+            }
+            Self::Stalled(_, error) => return write!(f, "{error}"),
+            Self::WrongLength(_) => {
+                "the frame has another number of elements than the inlet's tensor"
+            }
+        })
+    }
+}
+
+impl<I> fmt::Debug for SendError<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl<I> std::error::Error for SendError<I> {}
+
+struct Items<I>(Channel<(I, Stamping)>);
+
+/// Where an item's metadata comes from.
+enum Stamping {
+    AtEmit,
+    Sent(Instant),
+    Given(Metadata),
+}
+
+/// The operator's end.
+struct Intake<I>(Arc<Items<I>>);
+
+impl<I> Intake<I> {
+    fn new(
+        capacity: usize,
+        fits: impl Fn(&I) -> bool + Send + Sync + 'static,
+    ) -> (Self, Sender<I>) {
+        let items = Arc::new(Items(Channel::for_endpoint(capacity)));
+        (Self(Arc::clone(&items)), Sender { items, fits: Box::new(fits) })
+    }
+
+    fn take<P>(&self, output: &Output<'_, P>) -> Option<(I, Metadata)> {
+        let (item, stamping) = self.0.0.change(State::pop)?;
+        let mut metadata = output.next_metadata();
+        match stamping {
+            Stamping::AtEmit => {}
+            Stamping::Sent(time) => metadata.capture_time = time,
+            Stamping::Given(given) => metadata = given,
+        }
+        Some((item, metadata))
+    }
+}
+
+impl<I> Drop for Intake<I> {
+    fn drop(&mut self) {
+        self.0.0.close();
+    }
+}
+
+impl<I: Send + 'static> Notifies for Intake<I> {
+    fn source(&self) -> Arc<dyn EventSource> {
+        self.0.clone()
+    }
+}
+
+impl<I: Send> EventSource for Items<I> {
+    fn state(&self) -> SourceState {
+        self.0.taker_state()
+    }
+
+    fn subscribe(&self, task: &Waker) {
+        self.0.subscribe(task);
+    }
+
+    fn attach(&self, session: &Arc<SessionLink>, operator: usize) {
+        self.0.attach(session, operator);
+        // What was sent before a manual clock began counts as sent then.
+        for (_, stamping) in self.0.lock().items_mut().filter(|_| session.clock.is_manual()) {
+            if let Stamping::Sent(time) = stamping {
+                *time = session.clock.now();
+            }
+        }
+    }
+
+    fn holders(&self) -> Option<Holders> {
+        self.0.lock().holders.clone()
+    }
+
+    fn wind_down(&self) -> bool {
+        self.0.close();
+        true
+    }
+
+    /// An activation that is under way may still be sending, and must not fail for the stop's sake.
+    fn halt(&self) {
+        self.0.halt();
+    }
+
+    fn close(&self) {
+        self.0.close();
+    }
+
+    fn discard(&self) -> u64 {
+        std::iter::from_fn(|| self.0.change(State::pop)).count() as u64
+    }
+}
+
+opaque_debug!(
+    [P: Send + Sync] Inlet<P>,
+    [T: Element, S: Shape, M: Memory] TensorInlet<T, S, M>,
+    [I] Sender<I>,
+);

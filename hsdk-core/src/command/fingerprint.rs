@@ -1,0 +1,100 @@
+//! Sums up what a region's members record, so that recording again can be compared with it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::argument::Argument;
+use super::operation::Operation;
+use crate::base::lock;
+use crate::tensor::{Batch, Operand, Role, Serial, Storage};
+
+#[derive(Default)]
+pub(crate) struct Fingerprint(Vec<Entry>);
+
+enum Entry {
+    /// A hash of all but an operation's operands, which follow it.
+    Work(u64),
+    /// What `record` has made itself is new each time, and so also has a hash of its first contents.
+    Operand(Serial, Option<u64>),
+    /// The end of one call of `record`, with a hash of the parameters that it has set.
+    End(u64),
+}
+
+/// What one call of `record` has done. Its buffers must not have got their memory yet.
+pub(crate) struct Recorded<'a> {
+    pub(crate) operations: &'a [Operation<'static>],
+    /// It comes after all that was made before the first member was called.
+    pub(crate) began: Serial,
+}
+
+impl Recorded<'_> {
+    fn entries(&self) -> impl Iterator<Item = Entry> {
+        let mut sets = DefaultHasher::new();
+        Batch::show(true, |_, value| value.hash(&mut sets));
+        let entries = self.operations.iter().flat_map(|operation| {
+            let operands = operation.operands().map(|(Operand { storage, .. }, _)| {
+                Entry::Operand(
+                    storage.serial,
+                    (storage.serial > self.began).then(|| hash_contents(storage)),
+                )
+            });
+            std::iter::once(Entry::Work(hash_work(operation))).chain(operands)
+        });
+        entries.chain([Entry::End(sets.finish())])
+    }
+}
+
+impl Fingerprint {
+    pub(crate) fn add(&mut self, call: &Recorded<'_>) {
+        self.0.extend(call.entries());
+    }
+
+    /// Takes the same calls again, in their order, and says of each whether it did the same.
+    pub(crate) fn comparer(&self) -> impl FnMut(&Recorded<'_>) -> bool {
+        let mut first = self.0.iter();
+        move |call| {
+            call.entries().all(|again| match (first.next(), &again) {
+                (Some(Entry::Work(old)), Entry::Work(new))
+                | (Some(Entry::End(old)), Entry::End(new)) => old == new,
+                (Some(Entry::Operand(old, made)), Entry::Operand(new, remade)) => {
+                    old == new || (made.is_some() && made == remade)
+                }
+                _ => false,
+            })
+        }
+    }
+}
+
+fn hash_contents(storage: &Storage) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    // An imported tensor has its memory from the start.
+    (storage.bytes(), storage.allocation.get().map(|it| it.address)).hash(&mut hasher);
+    match &storage.role {
+        Role::Buffer(state) => lock(state).initial.hash(&mut hasher),
+        Role::Param(value) => value.get().hash(&mut hasher),
+        Role::Slot(_) | Role::Doorbell(_) | Role::Untracked => {}
+    }
+    hasher.finish()
+}
+
+fn hash_work(operation: &Operation<'_>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    std::mem::discriminant(operation).hash(&mut hasher);
+    match operation {
+        Operation::Fill { value, .. } => value.bytes().hash(&mut hasher),
+        Operation::Map(map) => {
+            map.program.hash(&mut hasher);
+            map.scalars.iter().for_each(|scalar| scalar.bytes().hash(&mut hasher));
+        }
+        Operation::Launch { kernel, config, .. } => (kernel.digest, config).hash(&mut hasher),
+        Operation::Store { offset, bytes, .. } => (offset, bytes).hash(&mut hasher),
+        Operation::Copy { .. } | Operation::Ring { .. } | Operation::Raw { .. } => {}
+    }
+    if let Operation::Launch { arguments, .. } | Operation::Raw { arguments, .. } = operation {
+        for argument in arguments {
+            if let Argument::Scalar(scalar) = argument {
+                scalar.bytes().hash(&mut hasher);
+            }
+        }
+    }
+    hasher.finish()
+}

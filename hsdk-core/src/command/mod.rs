@@ -1,0 +1,20 @@
+//! GPU work as data, which is what gets recorded, transformed and replayed.
+
+mod argument;
+mod fault;
+mod fingerprint;
+mod kernel_code;
+mod launch_config;
+mod operation;
+pub(crate) mod passes;
+mod recording;
+
+pub use argument::RawStream;
+pub(crate) use argument::{Argument, ArgumentList};
+pub(crate) use fault::Fault;
+pub(crate) use fingerprint::{Fingerprint, Recorded};
+pub(crate) use kernel_code::{Image, KernelCode};
+pub use launch_config::LaunchConfig;
+pub(crate) use operation::{Map, Operands, Operation, RawCall, STORE_BYTES, Transfer};
+pub(crate) use passes::DivisorMarks;
+pub(crate) use recording::{Command, Origin, Recording, Runner, Step};

@@ -1,0 +1,15 @@
+//! Functions from recording to recording, the same for every back end.
+
+mod control;
+mod divisors;
+mod fuse;
+mod rebind;
+mod transfers;
+mod unread;
+
+pub(crate) use control::{Loop, looped, only_if};
+pub(crate) use divisors::{DivisorMarks, mark_divisors};
+pub(crate) use fuse::fuse;
+pub(crate) use rebind::rebind;
+pub(crate) use transfers::split_transfers;
+pub(crate) use unread::drop_unread_outputs;

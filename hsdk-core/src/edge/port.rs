@@ -1,0 +1,44 @@
+//! What an operator declares about one port.
+
+use std::any::TypeId;
+
+use super::content::Copyable;
+use crate::tensor::TensorType;
+
+#[derive(Debug)]
+pub struct InputDeclaration {
+    pub name: &'static str,
+    pub payload: Payload,
+    pub queue_depth: usize,
+    pub history: usize,
+    pub optional: bool,
+    pub select: Select,
+}
+
+/// Which of its queued samples an input offers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Select {
+    Oldest,
+    /// Also `latest_within`, whose argument is evaluated after each `start`.
+    Latest,
+    All,
+}
+
+#[derive(Debug)]
+pub struct OutputDeclaration {
+    pub name: &'static str,
+    pub payload: Payload,
+    pub max_emits: usize,
+    pub pass_through: bool,
+    pub retry: bool,
+    pub keep_contents: bool,
+}
+
+/// What a port carries.
+#[derive(Clone, Copy, Debug)]
+pub struct Payload {
+    pub(crate) name: &'static str,
+    pub(crate) id: TypeId,
+    pub(crate) tensor: Option<TensorType>,
+    pub(crate) copyable: Option<Copyable>,
+}

@@ -1,0 +1,7 @@
+//! A plan as tables, JSON and pictures.
+
+mod dot;
+mod drawing;
+mod json;
+mod mermaid;
+mod tables;

@@ -1,0 +1,68 @@
+//! Which operators lie behind, or before, others.
+
+use std::collections::BTreeSet;
+
+use index_vec::{IndexVec, index_vec};
+
+use super::blueprint::Blueprint;
+use crate::operator::OperatorId;
+
+/// By operator, whether it is in the set.
+pub(crate) type OperatorSet = IndexVec<OperatorId, bool>;
+
+impl Blueprint {
+    /// These operators, and all that their samples can lead to.
+    pub(crate) fn downstream(&self, from: impl IntoIterator<Item = OperatorId>) -> OperatorSet {
+        self.reach(from, |id, ahead| {
+            ahead.extend(self.wiring.outgoing(&[id]).map(|it| self.edges[it].to.operator));
+        })
+    }
+
+    /// These operators, and all whose samples can lead to them.
+    pub(crate) fn upstream(&self, from: impl IntoIterator<Item = OperatorId>) -> OperatorSet {
+        self.reach(from, |id, ahead| {
+            ahead.extend(self.wiring.incoming(&[id]).map(|it| self.edges[it].from.operator));
+        })
+    }
+
+    fn reach(
+        &self,
+        from: impl IntoIterator<Item = OperatorId>,
+        add_neighbours: impl Fn(OperatorId, &mut Vec<OperatorId>),
+    ) -> OperatorSet {
+        let (mut reached, mut ahead) =
+            (index_vec![false; self.operators.len()], Vec::from_iter(from));
+        while let Some(id) = ahead.pop() {
+            if !std::mem::replace(&mut reached[id], true) {
+                add_neighbours(id, &mut ahead);
+            }
+        }
+        reached
+    }
+
+    /// The first operator of each task, producers first.
+    pub(crate) fn heads(&self) -> impl DoubleEndedIterator<Item = OperatorId> {
+        self.wiring.order.iter().copied().filter(|&id| self.task_of(id).head == id)
+    }
+
+    /// The first operator of each task that has a `background` one.
+    pub(crate) fn background(&self) -> impl Iterator<Item = OperatorId> {
+        self.operators
+            .iter_enumerated()
+            .filter(|(_, it)| it.background)
+            .map(|(id, _)| self.task_of(id).head)
+    }
+
+    /// The first operators of the tasks that keep the run alive: the sources that are not `background`, and all that they feed.
+    pub(crate) fn foreground(&self) -> OperatorSet {
+        let background: BTreeSet<_> = self.background().collect();
+        let behind = self
+            .downstream(self.heads().filter(|it| self.is_source(*it) && !background.contains(it)));
+        self.operators.indices().map(|id| behind[id] && self.task_of(id).head == id).collect()
+    }
+
+    /// Whether no edge leads to it.
+    pub(crate) fn is_source(&self, operator: OperatorId) -> bool {
+        self.wiring.edges_into(operator).iter().all(Option::is_none)
+    }
+}

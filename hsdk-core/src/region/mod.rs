@@ -1,0 +1,13 @@
+//! `cuda_graph` regions: records their members, transforms the recording, and launches it.
+
+mod audit;
+mod control;
+mod recorded;
+mod recorder;
+mod replays;
+mod undecided;
+mod verdict;
+mod writes;
+
+pub(crate) use recorded::RecordedRegion;
+pub(crate) use recorder::Boundaries;

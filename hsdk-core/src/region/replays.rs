@@ -1,0 +1,63 @@
+//! Makes a region's recording ready for each of its sets of slots.
+
+use std::collections::{HashMap, HashSet};
+
+use super::recorder::SlotSet;
+use crate::base::Error;
+use crate::command::{Fault, Recording, passes};
+use crate::graph::RegionId;
+use crate::order::Completion;
+use crate::plan::Blueprint;
+use crate::submit::{Replay, Submitter};
+use crate::tensor::{Buffer, Operand};
+
+/// Asks about all the tensors between members at once, before the first of them takes memory.
+pub(super) fn check_fit(
+    recording: &Recording,
+    sets: &[SlotSet],
+    submitter: &Submitter,
+) -> Result<(), Error> {
+    let named: HashSet<_> = recording.operands().map(|(operand, _)| operand.id()).collect();
+    let needed = sets[0].outputs().filter(|it| named.contains(&it.id())).map(|it| &it.storage);
+    let needed = needed.filter(|storage| storage.allocation.get().is_none());
+    match needed.map(|storage| storage.bytes()).reduce(usize::saturating_add) {
+        Some(bytes) => submitter.check_free(bytes.saturating_mul(sets.len())),
+        None => Ok(()),
+    }
+}
+
+/// Binds the recording, which names the first set of slots, to each set and its stream.
+pub(super) fn replays(
+    plan: &Blueprint,
+    index: RegionId,
+    recording: &Recording,
+    sets: &[SlotSet],
+    submitter: &mut Submitter,
+) -> Result<Vec<Vec<Replay>>, Fault> {
+    let planned = &plan.streams.regions[index];
+
+    // Launches that share state take turns, so only the transfers around that part overlap.
+    let (whole, turn) =
+        (passes::rebind(&recording.steps, &mut Operand::clone), Buffer::<u8>::zeros(0).operand);
+    let mut parts = if planned.overlaps() && recording.has_state() {
+        passes::split_transfers(whole).into_iter().zip([None, Some(&turn), None]).collect()
+    } else {
+        vec![(whole, None)]
+    };
+    parts.retain(|(part, _)| !part.steps.is_empty());
+
+    let replays = sets.iter().zip(&planned.streams).map(|(set, &stream)| {
+        let tensors: HashMap<_, _> =
+            sets[0].tensors().map(Operand::id).zip(set.tensors()).collect();
+        let mut own =
+            |operand: &Operand| tensors.get(&operand.id()).copied().unwrap_or(operand).clone();
+        let parts = parts.iter().enumerate().map(|(index, (part, turn))| {
+            let completion =
+                if index + 1 == parts.len() { planned.completion } else { Completion::Events };
+            let part = passes::rebind(&part.steps, &mut own);
+            Replay::new(submitter, stream, &part, plan.options.dispatch, completion, *turn)
+        });
+        parts.collect()
+    });
+    replays.collect()
+}

@@ -1,0 +1,133 @@
+//! Keeps a launch's result back until the GPU has told whether it is one.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+
+use super::verdict::{Verdict, VerdictWord};
+use crate::base::{Error, Wait};
+use crate::edge::{Carried, Metadata, Moment, Outgoing};
+use crate::graph::RegionId;
+use crate::order::{StreamId, Ticket, Timelines, Watcher};
+use crate::plan::Blueprint;
+use crate::report::Counters;
+use crate::sync::{Reason, Waker};
+
+/// A launch whose verdict has not been seen yet.
+pub(super) struct Launch {
+    pub(super) slot: usize,
+    pub(super) result: Option<(Outgoing, Carried)>,
+    pub(super) entered: Option<Moment>,
+}
+
+/// How the host learns of a verdict.
+enum Learning {
+    /// It waits for each launch.
+    AtOnce,
+    /// A spinning partition polls the word.
+    Polled,
+    /// Another thread waits, and wakes the task. It keeps the first failure.
+    Watched(Watcher<()>, Arc<OnceLock<Error>>),
+}
+
+/// The launches of a region with `until` or `only_if`, oldest first. Each set of slots has at most one.
+pub(super) struct Undecided {
+    launches: VecDeque<(Launch, StreamId, Ticket)>,
+    /// By slot.
+    words: Vec<VerdictWord>,
+    learning: Learning,
+    timelines: Timelines,
+    counts: Arc<Counters>,
+}
+
+impl Undecided {
+    /// `waker` is that of the region's task.
+    pub(super) fn new(
+        plan: &Blueprint,
+        region: RegionId,
+        words: Vec<VerdictWord>,
+        timelines: &Timelines,
+        waker: Waker,
+        counts: Arc<Counters>,
+    ) -> Result<Self, Error> {
+        let stream = plan.streams.regions[region].streams[0];
+        let learning = match plan.streams.all[stream].wait {
+            _ if plan.options.clock.is_manual() || timelines[stream].stream.is_immediate() => {
+                Learning::AtOnce
+            }
+            Wait::Spin => Learning::Polled,
+            Wait::Sleep => {
+                let failure = Arc::new(OnceLock::new());
+                let first = Arc::clone(&failure);
+                let wake = move |(), done: Result<(), Error>| {
+                    let _ = done.map_err(|error| first.set(error));
+                    waker.wake(Reason::Event);
+                };
+                Learning::Watched(Watcher::start(Arc::clone(timelines), wake)?, failure)
+            }
+        };
+        let (launches, timelines) = (VecDeque::with_capacity(words.len()), Arc::clone(timelines));
+        Ok(Self { launches, words, learning, timelines, counts })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.launches.is_empty()
+    }
+
+    pub(super) fn is_polled(&self) -> bool {
+        matches!(self.learning, Learning::Polled)
+    }
+
+    pub(super) fn has(&self, slot: usize) -> bool {
+        self.launches.iter().any(|(it, ..)| it.slot == slot)
+    }
+
+    pub(super) fn before_launch(&self, slot: usize) {
+        self.words[slot].reset();
+    }
+
+    /// It must be the stream's latest submission.
+    pub(super) fn add(&mut self, launch: Launch, stream: StreamId) -> Result<(), Error> {
+        let timeline = &self.timelines[stream];
+        let ticket = timeline.submitted();
+        self.launches.push_back((launch, stream, ticket));
+        match &self.learning {
+            Learning::AtOnce => timeline.wait(ticket),
+            Learning::Polled => Ok(()),
+            Learning::Watched(watcher, _) => {
+                timeline.mark().map(|_| watcher.watch(stream, ticket, ()))
+            }
+        }
+    }
+
+    /// Takes and counts the oldest launch, if it has been decided. A skipped one has no result.
+    pub(super) fn take(&mut self) -> Result<Option<Launch>, Error> {
+        let Some(&(Launch { slot, .. }, stream, ticket)) = self.launches.front() else {
+            return Ok(None);
+        };
+        if !(self.is_polled() || self.timelines[stream].has_completed(ticket)) {
+            let Learning::Watched(_, failure) = &self.learning else { return Ok(None) };
+            return failure.get().map_or(Ok(None), |error| Err(error.copy()));
+        }
+        let verdict = self.words[slot].get();
+        Ok(self.launches.pop_front_if(|_| verdict != Verdict::Pending).map(|(mut launch, ..)| {
+            if verdict == Verdict::Skipped {
+                self.counts.skipped.add(1);
+                launch.result = None;
+            } else if verdict == Verdict::AtLimit {
+                self.counts.at_limit.add(1);
+                launch
+                    .result
+                    .iter_mut()
+                    .for_each(|(_, metadata)| metadata.flags |= Metadata::AT_LIMIT);
+            }
+            launch
+        }))
+    }
+
+    /// Drops what a stop has left, once the streams have drained. Returns how many results that were.
+    pub(super) fn discard(&mut self) -> usize {
+        let decided =
+            std::iter::from_fn(|| self.take().ok()?).filter(|it| it.result.is_some()).count();
+        decided + self.launches.drain(..).count()
+    }
+}

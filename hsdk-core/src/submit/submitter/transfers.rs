@@ -1,0 +1,91 @@
+//! The host's own reads and writes of tensors and buffers, which wait for the GPU.
+
+use hsdk_kernel::{Element, Scalar};
+
+use super::state::{Attached, Submitter, usage_of};
+use crate::base::{Error, Failure, Result};
+use crate::command::{DivisorMarks, Map, Operation};
+use crate::order::Access;
+use crate::tensor::{MemoryKind, Operand, Role};
+
+impl Submitter {
+    pub(crate) fn download<T: Element>(&mut self, source: &Operand) -> Result<Vec<T>> {
+        source.storage.note(Access::Read)?;
+        if let Role::Slot(usage) = &source.storage.role {
+            self.check_slot(usage, Access::Read)?;
+            if source.storage.memory != MemoryKind::Device {
+                // SAFETY: the slot is either this thread's loan, or published and leased.
+                return unsafe { source.slot_to_vec() };
+            }
+        }
+        self.admit(&source.storage, Access::Read)?;
+        self.order(source, Access::Read)?;
+        // SAFETY: the storage was admitted, and this stream is behind its last write.
+        Ok(unsafe { source.download(&*self.timeline(self.main).stream) }?)
+    }
+
+    pub(crate) fn upload<T: Element>(&mut self, values: &[T], target: &Operand) -> Result<()> {
+        if values.len() != target.len() {
+            let (from, to) = (values.len(), target.len());
+            return Err(Failure::msg(format_args!("`upload` of {from} elements to {to}")));
+        }
+        target.storage.note(Access::Write)?;
+        // SAFETY: the slice is dropped at once, and `values` cannot borrow a loan that is in use here.
+        if let Some(slice) = unsafe { self.host_target(target) }? {
+            slice.copy_from_slice(bytemuck::cast_slice(values));
+            return Ok(());
+        }
+        self.admit(&target.storage, Access::Write)?;
+        self.order(target, Access::Write)?;
+        let (from, stream) =
+            (values.as_ptr().expose_provenance(), &self.timeline(self.main).stream);
+        // SAFETY: the storage was admitted and has room, and this stream is behind all work on it.
+        Ok(unsafe { stream.copy_and_wait(from, target.address(), target.bytes()) }?)
+    }
+
+    /// Fails if the `map` would divide an integer by zero now.
+    #[cold]
+    pub(crate) fn check_divisors(&mut self, map: &Map) -> Result<()> {
+        let Some((marking, marks)) = DivisorMarks::of(map).filter(|_| map.len > 0) else {
+            return Ok(());
+        };
+        self.run(&marking)?;
+        DivisorMarks::judge(&self.download(&marks.0)?)
+    }
+
+    /// Fills a slot that no sample holds with ones, which a float reads as NaN.
+    pub(crate) fn poison(&mut self, target: &Operand) -> Result<()> {
+        // SAFETY: the slice is dropped at once, and nothing borrows a slot that no sample holds.
+        match unsafe { self.host_target(target) }? {
+            Some(slice) => slice.fill(u8::MAX),
+            None if self.gpu.is_none() || target.len() == 0 => {}
+            None => {
+                self.run(&Operation::Fill { target: target.clone(), value: Scalar::new(u8::MAX) })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The bytes of one of this partition's slots, once the GPU has finished with it. `None` for
+    /// device memory.
+    ///
+    /// # Safety
+    /// Nothing else may borrow the slot, or start work on it, during `'a`.
+    unsafe fn host_target<'a>(&self, target: &Operand) -> Result<Option<&'a mut [u8]>> {
+        match &target.storage.role {
+            Role::Slot(usage) if target.storage.memory != MemoryKind::Device => {
+                self.check_slot(usage, Access::Write)?;
+                usage.await_host(Access::Write)?;
+                // SAFETY: the host can reach it, the GPU is done, and the caller rules out the rest.
+                Ok(Some(unsafe { target.host_slice_mut() }))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Puts the main stream behind the conflicting work of all others.
+    fn order(&mut self, operand: &Operand, access: Access) -> Result<(), Error> {
+        let Attached { shared_buffers, streams, .. } = self.attached()?;
+        usage_of(operand, shared_buffers).map_or(Ok(()), |usage| streams[0].order(usage, access))
+    }
+}

@@ -1,0 +1,90 @@
+//! Which tasks write a buffer or a parameter, and which read it.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::base::lock;
+use crate::order::Access;
+
+/// How a partition's thread tells its session of state that tasks share.
+pub(crate) trait UseLog {
+    /// It lives as long as the session, and holds a number that no other session has.
+    fn session(&self) -> &Arc<u64>;
+
+    /// The task that the thread is working for.
+    fn task(&self) -> usize;
+
+    fn is_in_hook(&self) -> bool;
+
+    /// Told once for each buffer or parameter that the one writes and the other reads. A parameter that has been set at most once
+    /// is a setting, and not state that `varies` from frame to frame.
+    fn note_sharing(&self, writer: usize, reader: usize, varies: bool);
+}
+
+thread_local!(static LOG: OnceCell<Box<dyn UseLog>> = const { OnceCell::new() });
+
+/// From now on the uses of this thread are noted. Those of other threads never are.
+pub(crate) fn log_uses_to(log: Box<dyn UseLog>) {
+    LOG.with(|it| _ = it.set(log));
+}
+
+#[derive(Default)]
+pub(crate) struct Users {
+    /// By access, the latest session and task, so that one which comes again takes no lock.
+    latest: [AtomicU64; 2],
+    /// How often tasks have set it, up to two.
+    sets: AtomicU8,
+    sessions: Mutex<Vec<SessionUsers>>,
+}
+
+struct SessionUsers {
+    session: Weak<u64>,
+    by_access: [BTreeSet<usize>; 2],
+}
+
+impl Users {
+    pub(super) fn note(&self, access: Access, is_param: bool) {
+        LOG.with(|log| {
+            let Some(log) = log.get() else { return };
+            let (session, task, latest) =
+                (log.session(), log.task(), &self.latest[access as usize]);
+            let user = **session << 16 | task as u64;
+            if is_param && access == Access::Write {
+                self.sets.store(2.min(self.sets.load(Relaxed) + 1), Relaxed);
+            }
+            if latest.load(Relaxed) != user && !log.is_in_hook() {
+                latest.store(user, Relaxed);
+                self.add(&**log, access, !is_param || self.sets.load(Relaxed) > 1);
+            }
+        });
+    }
+
+    pub(super) fn declare(&self, access: Access) {
+        LOG.with(|log| log.get().iter().for_each(|log| self.add(&***log, access, true)));
+    }
+
+    #[cold]
+    fn add(&self, log: &dyn UseLog, access: Access, varies: bool) {
+        let (session, task, mut all) =
+            (Arc::downgrade(log.session()), log.task(), lock(&self.sessions));
+        all.retain(|it| it.session.strong_count() > 0);
+        let place = all.iter().position(|it| it.session.ptr_eq(&session)).unwrap_or_else(|| {
+            all.push(SessionUsers { session, by_access: Default::default() });
+            all.len() - 1
+        });
+        let [readers, writers] = &mut all[place].by_access;
+        let is_other = |other: &&usize| **other != task;
+        match access {
+            Access::Read if readers.insert(task) => {
+                writers.iter().filter(is_other).for_each(|&it| log.note_sharing(it, task, varies));
+            }
+            Access::Write if writers.insert(task) => {
+                readers.iter().filter(is_other).for_each(|&it| log.note_sharing(task, it, varies));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! A host value that capture has frozen cannot change unnoticed.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use hsdk_core::prelude::*;
+use hsdk_core::{Receiver, Sender, Session, testing};
+
+use crate::kit::*;
+
+const CHANGED: &[&str] = &["region `work`", "member `member`", "recording again gave"];
+
+fn adding(addend: &Arc<AtomicU32>) -> Step<u32> {
+    let addend = Arc::clone(addend);
+    step(move |gpu, x, y| gpu.map(x, y, |x| x + addend.load(SeqCst)))
+}
+
+struct Rig(Session, Sender<Vec<u32>>, Receiver<Row>);
+
+impl Rig {
+    fn new(member: Step<u32>, options: Options) -> Self {
+        let ((inlet, frames), (outlet, results)) =
+            (TensorInlet::<u32, Dyn1, Device>::new([1], 1), Outlet::new());
+        let graph = graph! {
+            let source = inlet;
+            let member = member;
+            let sink = outlet;
+            source -> member -> sink;
+            region work: cuda_graph { member }
+        };
+        Self(graph.compile(options).unwrap().start().unwrap(), frames, results)
+    }
+
+    /// `None` once the run has failed.
+    fn ask(&self) -> Option<u32> {
+        self.1.send(vec![0]).ok()?;
+        Some(self.2.receive()?.to_vec().unwrap()[0])
+    }
+}
+
+#[test]
+fn a_change_is_found_after_one_of_the_first_launches() {
+    for dispatch in DISPATCHES {
+        let addend = Arc::new(AtomicU32::new(7));
+        let rig = Rig::new(adding(&addend), options().dispatch(dispatch));
+        addend.store(8, SeqCst);
+        assert_eq!([rig.ask(), rig.ask()], [Some(7), None]);
+        assert_fails(rig.0.wait(), 306, CHANGED);
+    }
+}
+
+#[test]
+fn a_later_change_is_found_while_the_run_goes_on() {
+    let addend = Arc::new(AtomicU32::new(7));
+    let rig = Rig::new(adding(&addend), options());
+    (0..20).for_each(|_| assert_eq!(rig.ask(), Some(7)));
+    addend.store(8, SeqCst);
+    // No further frame is needed for that.
+    rig.ask();
+    assert_fails(rig.0.wait(), 306, CHANGED);
+}
+
+#[test]
+fn real_time_compares_only_at_the_start_and_at_the_end() {
+    let (calls, addend) = (Arc::new(AtomicU32::new(0)), Arc::new(AtomicU32::new(7)));
+    let (counted, own) = (Arc::clone(&calls), Arc::clone(&addend));
+    let member = step(move |gpu, x, y| {
+        counted.fetch_add(1, SeqCst);
+        gpu.map(x, y, |x| x + own.load(SeqCst))
+    });
+    let rig = Rig::new(member, options().profile(Profile::RealTime));
+    addend.store(8, SeqCst);
+    let began = Instant::now();
+    while began.elapsed().as_millis() < 700 {
+        assert_eq!(rig.ask(), Some(7));
+    }
+    assert_eq!(calls.load(SeqCst), 2);
+    assert_fails(rig.0.stop(), 306, CHANGED);
+}
+
+#[test]
+fn every_kind_of_difference_counts() {
+    type Record = fn(u32, &mut Gpu<'_>, ReadView<'_, Row>, WriteView<'_, Row>) -> Result<()>;
+    static PARAM: std::sync::LazyLock<DeviceParam<u32>> =
+        std::sync::LazyLock::new(|| DeviceParam::new(0));
+    let records: [Record; 7] = [
+        |call, gpu, _, y| gpu.fill(y, call),
+        |call, gpu, x, y| (0..=call).try_for_each(|_| gpu.copy(x, y)),
+        |call, gpu, _, y| gpu.copy(Buffer::from_slice(&[call; 3]), y),
+        |call, gpu, x, y| gpu.map((x, &DeviceParam::new(call)), y, |(x, it)| x + it),
+        |call, gpu, x, y| gpu.copy(x, y).map(|()| PARAM.set(call)),
+        |call, gpu, x, y| gpu.copy(x, y).map(|()| y.set_flags(call)),
+        |call, gpu, x, y| if call == 0 { gpu.copy(x, y) } else { Err("used up".into()) },
+    ];
+    for record in records {
+        let calls = AtomicU32::new(0);
+        let member = step(move |gpu, x, y| record(calls.fetch_add(1, SeqCst), gpu, x, y));
+        assert_fails(through_region(frames(1), member, options()), 306, CHANGED);
+    }
+}
+
+#[test]
+fn a_buffer_that_is_swapped_for_one_like_it_is_a_change() {
+    let state = Arc::new(Mutex::new(Buffer::<u32>::zeros(1)));
+    let own = Arc::clone(&state);
+    let count = step(move |gpu, _, y| {
+        let count = &*own.lock().unwrap();
+        gpu.map(count, (y, count), |count| (count, count + 1))
+    });
+    let rig = Rig::new(count, options());
+    assert_eq!(rig.ask(), Some(0));
+    *state.lock().unwrap() = Buffer::zeros(1);
+    assert_fails(rig.0.stop(), 306, CHANGED);
+}
+
+#[test]
+fn what_record_makes_anew_or_sets_again_is_no_change_and_has_no_effect() {
+    let (gain, lazy) = (DeviceParam::new(0_u32), std::sync::OnceLock::new());
+    let own = gain.clone();
+    let member = step(move |gpu, x, y| {
+        own.set(1);
+        let kernel =
+            Kernel::<(*mut u32,)>::cuda_c("nop", r#"extern "C" __global__ void nop(unsigned*) {}"#);
+        let (table, offset) =
+            (Buffer::from_slice(&[10]), lazy.get_or_init(|| Buffer::from_slice(&[3])));
+        gpu.map((x, &table, offset, &own, &DeviceParam::new(2)), y, |(x, a, b, gain, c)| {
+            x + a * gain + b + c
+        })?;
+        // SAFETY: it touches nothing.
+        unsafe { gpu.launch(&kernel.host_twin(|_, _| {}), LaunchConfig::covering(1), (y,)) }
+    });
+    let rig = Rig::new(member, options());
+    assert_eq!(rig.ask(), Some(15));
+    gain.set(2);
+    (0..6).for_each(|_| assert_eq!(rig.ask(), Some(25)));
+    rig.0.stop().unwrap();
+}
+
+#[test]
+fn the_test_kit_finds_a_value_that_changes_for_one_frame() {
+    let build = || {
+        let calls = AtomicU32::new(0);
+        graph! {
+            let source = feed(frames(20));
+            let member = step(move |gpu, _, y| gpu.fill(y, u32::from(calls.fetch_add(1, SeqCst) == 12)));
+            source -> member;
+            region work: cuda_graph { member }
+        }
+    };
+    let panic = catch_unwind(AssertUnwindSafe(|| {
+        testing::assert_same_captured_and_ordinary(build, options())
+    }));
+    assert!(panic.unwrap_err().downcast_ref::<String>().unwrap().contains("HSDK0306"));
+}

@@ -1,0 +1,229 @@
+//! State that one task writes, and one downstream reads, belongs to the frame at hand.
+
+use hsdk_core::prelude::*;
+
+use crate::kit::*;
+
+fn values() -> Feed<u32> {
+    feed((1..=30).map(|it| vec![it]))
+}
+
+/// Checks each frame late, so that all before it would run ahead.
+fn slow(results: &Log<Vec<u32>>) -> Sink<Row> {
+    noting(results, |it: Sample<Row>| {
+        std::thread::sleep(std::time::Duration::from_micros(300));
+        it.to_vec().unwrap()
+    })
+}
+
+#[test]
+fn only_if_goes_by_the_flag_of_its_own_frame_across_queues_and_threads() {
+    let (flag, results) = (DeviceFlag::new(), Log::new());
+    let own = flag.clone();
+    run(graph! {
+        let source = values();
+        let gate = step(move |gpu, x, y| gpu.map(x, (y, &own), |x| (x, x % 2)));
+        let far = forward();
+        let copy = Duplicate::new();
+        let member = affine(10, 0);
+        let sink = slow(&results);
+        source -> gate -[queue_depth = 8]-> far -[queue_depth = 8]-> copy -> member -> sink;
+        region work: cuda_graph(only_if = flag) { member }
+        partition main { source, gate, copy, member }
+        auto_partition_remaining;
+    });
+    assert_eq!(results.take().concat(), Vec::from_iter((10..300).step_by(20)));
+}
+
+#[test]
+fn a_parameter_that_is_set_for_each_frame_is_read_with_that_frame() {
+    #[operator(trigger = on_spin, complete_after = 30)]
+    #[output(output: Row, shape = [1])]
+    struct Source(DeviceParam<u32>);
+
+    impl Compute for Source {
+        fn compute(&mut self, mut io: SourcePorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+            let loan = io.output.loan()?;
+            cx.gpu().fill(&loan, 0)?;
+            self.0.set(cx.index().try_into()?);
+            io.output.emit(loan)
+        }
+    }
+
+    let (frame, results) = (DeviceParam::new(0), Log::new());
+    run(graph! {
+        let source = Source(frame.clone());
+        let copy = Duplicate::new();
+        let member = step(move |gpu, _, y| gpu.map(&frame, y, |frame| frame));
+        let sink = slow(&results);
+        source -[queue_depth = 8]-> copy -> member -> sink;
+        region work: cuda_graph(slots = 3) { member }
+        partition first { source }
+        auto_partition_remaining;
+    });
+    assert_eq!(results.take().concat(), Vec::from_iter(0..30));
+}
+
+/// Logs its input beside the state.
+#[operator]
+#[input(input: Row)]
+struct Reader {
+    state: Buffer<u32>,
+    declares: bool,
+    log: Log<[u32; 2]>,
+}
+
+impl Compute for Reader {
+    fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
+        if self.declares {
+            cx.will_read(&self.state);
+        }
+        Ok(())
+    }
+
+    fn compute(&mut self, mut io: ReaderPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        self.log.push([cx.download(io.input.receive()?)?[0], cx.download(&self.state)?[0]]);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_reader_that_shows_itself_too_late_is_refused_with_the_cure() {
+    let run = |slots: usize, declares| {
+        let (state, log) = (Buffer::zeros(1), Log::new());
+        let graph = graph! {
+            let source = values();
+            let reader = Reader { state: state.clone(), declares, log: log.clone() };
+            let member = step(move |gpu, x, y| gpu.map(x, (y, &state), |x| (x, x)));
+            source -> member -> reader;
+            region work: cuda_graph(slots = slots) { member }
+        };
+        try_run(graph, options()).map(|_| log.take())
+    };
+    let expected = Vec::from_iter((1..=30).map(|it| [it; 2]));
+    assert_eq!([run(1, false).unwrap(), run(3, true).unwrap()], [expected.clone(), expected]);
+    assert_fails(run(3, false), 307, &["`reader` reads", "region `work` writes", "`cx.will_read`"]);
+}
+
+#[test]
+fn a_hold_that_cannot_end_is_a_deadlock_that_names_it() {
+    #[operator(capture_eligible)]
+    #[input(frame: Row, queue_depth = 4)]
+    #[input(rare: u64)]
+    #[output(output: Row)]
+    struct Join(Buffer<u32>);
+
+    impl Capture for Join {
+        fn record(&self, io: JoinPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+            gpu.copy(&self.0, io.output)
+        }
+    }
+
+    #[operator]
+    #[input(input: Row)]
+    #[output(output: u64)]
+    struct SkipsSecond;
+
+    impl Compute for SkipsSecond {
+        fn compute(&mut self, mut io: SkipsSecondPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+            if cx.index() == 1 { Ok(()) } else { io.output.emit(0) }
+        }
+    }
+
+    let state = Buffer::zeros(1);
+    let graph = graph! {
+        let source = values();
+        let join = Join(state.clone());
+        let writer = step(move |gpu, x, y| gpu.map(x, (y, &state), |x| (x, x)));
+        let skip = SkipsSecond;
+        source -> writer -> join.frame;
+        writer -> skip -> join.rare;
+    };
+    assert_fails(
+        try_run(graph, options()),
+        309,
+        &["`writer` waits for `join` to pass the frame whose state"],
+    );
+}
+
+#[test]
+fn a_late_reader_of_a_parameter_or_behind_a_dropping_edge_is_refused_too() {
+    /// Writes its frame's number to the state that it has, and fills the last buffer only in `start`.
+    #[operator(trigger = on_spin, complete_after = 9)]
+    #[output(output: u32)]
+    struct Writer(Option<Buffer<u32>>, Option<DeviceParam<u32>>, Buffer<u32>);
+
+    impl Compute for Writer {
+        fn start(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
+            cx.gpu().fill(&self.2, 7)
+        }
+
+        fn compute(&mut self, mut io: WriterPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+            let frame = cx.index().try_into()?;
+            self.0.iter().try_for_each(|it| cx.gpu().fill(it, frame))?;
+            self.1.iter().for_each(|it| it.set(frame));
+            io.output.emit(frame)
+        }
+    }
+
+    /// Takes a frame only in its sixth activation.
+    #[operator(trigger = on_spin)]
+    #[input(input: u32)]
+    struct Late(Buffer<u32>, DeviceParam<u32>);
+
+    impl Compute for Late {
+        fn compute(&mut self, mut io: LatePorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+            if cx.index() < 5 || io.input.try_receive().is_none() {
+                return Ok(());
+            }
+            cx.gpu().map((&self.0, &self.1), Buffer::zeros(1), |(a, b)| a + b)
+        }
+    }
+
+    let run = |writes: bool, sets: bool| {
+        let (buffer, param) = (Buffer::zeros(1), DeviceParam::new(0));
+        let graph = graph! {
+            let writer = Writer(writes.then(|| buffer.clone()), sets.then(|| param.clone()), buffer.clone());
+            let late = Late(buffer, param);
+            writer -[when_full = drop_newest]-> late;
+        };
+        try_run(graph, options()).map(|report| counts(&report, "writer").backpressure_waits)
+    };
+    assert_fails(run(true, false), 307, &["`late` reads state that `writer` writes"]);
+    assert_fails(run(false, true), 307, &["`late` reads state that `writer` writes"]);
+    // What a hook has written holds nobody back.
+    assert_eq!(run(false, false).unwrap(), 0);
+}
+
+#[test]
+fn a_declared_writer_is_held_back_before_its_first_set() {
+    #[operator(trigger = on_spin, complete_after = 12)]
+    #[output(output: Row, shape = [1], keep_contents)]
+    struct Tunes(DeviceParam<u32>);
+
+    impl Compute for Tunes {
+        fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
+            cx.will_write(&self.0);
+            Ok(())
+        }
+
+        fn compute(&mut self, mut io: TunesPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+            if cx.index() == 6 {
+                self.0.set(1);
+            }
+            let loan = io.output.loan()?;
+            io.output.emit(loan)
+        }
+    }
+
+    let (gain, results) = (DeviceParam::new(0), Log::new());
+    run(graph! {
+        let source = Tunes(gain.clone());
+        let reader = step(move |gpu, _, y| gpu.map(&gain, y, |gain| gain));
+        let sink = slow(&results);
+        source -[queue_depth = 8]-> reader -> sink;
+        partition first { source }
+        auto_partition_remaining;
+    });
+    assert_eq!(results.take().concat(), [[0; 6], [1; 6]].concat());
+}

@@ -1,0 +1,118 @@
+//! The driver's functions.
+
+use std::ffi::{c_char, c_void};
+
+use libloading::Library;
+
+use super::types::{
+    CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, CUcontext, CUdevice, CUevent, CUfunction, CUgraph,
+    CUgraphExec, CUgraphExecUpdateResultInfo, CUgraphNode, CUgraphNodeParams, CUgreenCtx,
+    CUlaunchConfig, CUlibrary, CUmodule, CUresult, CUstream,
+};
+
+macro_rules! functions {
+    ($($name:ident($($parameter:ty),*);)*) => {
+        /// Each is `None` if the driver lacks it.
+        pub(crate) struct Functions {
+            $(pub(crate) $name: Option<unsafe extern "C" fn($($parameter),*) -> CUresult>,)*
+        }
+
+        impl Functions {
+            /// # Safety
+            /// `driver` must be the CUDA driver, or its stub.
+            pub(crate) unsafe fn of(driver: &'static Library) -> Self {
+                // SAFETY: `cuda.h` gives these signatures, and the library is never unloaded.
+                unsafe { Self { $($name: driver.get(stringify!($name)).ok().map(|it| *it),)* } }
+            }
+        }
+    };
+}
+
+functions! {
+    cuCtxFromGreenCtx(*mut CUcontext, CUgreenCtx);
+    cuCtxGetDevice(*mut CUdevice);
+    cuCtxPopCurrent_v2(*mut CUcontext);
+    cuCtxPushCurrent_v2(CUcontext);
+    cuDevResourceGenerateDesc(*mut *mut c_void, *mut c_void, u32);
+    cuDevSmResourceSplitByCount(*mut c_void, *mut u32, *const c_void, *mut c_void, u32, u32);
+    cuDeviceGet(*mut CUdevice, i32);
+    cuDeviceGetAttribute(*mut i32, u32, CUdevice);
+    cuDeviceGetCount(*mut i32);
+    cuDeviceGetDevResource(CUdevice, *mut c_void, u32);
+    cuDeviceGetName(*mut c_char, i32, CUdevice);
+    cuDeviceGetPCIBusId(*mut c_char, i32, CUdevice);
+    cuDeviceGetUuid_v2(*mut [u8; 16], CUdevice);
+    cuDevicePrimaryCtxRelease_v2(CUdevice);
+    cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
+    cuDriverGetVersion(*mut i32);
+    cuEventCreate(*mut CUevent, u32);
+    cuEventDestroy_v2(CUevent);
+    cuEventElapsedTime(*mut f32, CUevent, CUevent);
+    cuEventRecord(CUevent, CUstream);
+    cuEventSynchronize(CUevent);
+    cuFuncGetParamInfo(CUfunction, usize, *mut usize, *mut usize);
+    cuFuncLoad(CUfunction);
+    cuFuncSetAttribute(CUfunction, u32, i32);
+    cuGetErrorString(CUresult, *mut *const c_char);
+    cuGraphAddNode_v2(
+        *mut CUgraphNode, CUgraph, *const CUgraphNode, *const c_void, usize, *mut CUgraphNodeParams
+    );
+    cuGraphChildGraphNodeGetGraph(CUgraphNode, *mut CUgraph);
+    cuGraphConditionalHandleCreate(*mut u64, CUgraph, CUcontext, u32, u32);
+    cuGraphCreate(*mut CUgraph, u32);
+    cuGraphDebugDotPrint(CUgraph, *const c_char, u32);
+    cuGraphDestroy(CUgraph);
+    cuGraphExecDestroy(CUgraphExec);
+    cuGraphExecNodeSetParams(CUgraphExec, CUgraphNode, *mut CUgraphNodeParams);
+    cuGraphExecUpdate_v2(CUgraphExec, CUgraph, *mut CUgraphExecUpdateResultInfo);
+    cuGraphGetNodes(CUgraph, *mut CUgraphNode, *mut usize);
+    cuGraphInstantiateWithFlags(*mut CUgraphExec, CUgraph, u64);
+    cuGraphLaunch(CUgraphExec, CUstream);
+    cuGraphMemcpyNodeGetParams(CUgraphNode, *mut CUDA_MEMCPY3D);
+    cuGraphMemsetNodeGetParams(CUgraphNode, *mut CUDA_MEMSET_NODE_PARAMS);
+    cuGraphNodeGetType(CUgraphNode, *mut u32);
+    cuGraphUpload(CUgraphExec, CUstream);
+    cuGreenCtxCreate(*mut CUgreenCtx, *mut c_void, CUdevice, u32);
+    cuGreenCtxDestroy(CUgreenCtx);
+    cuGreenCtxGetDevResource(CUgreenCtx, *mut c_void, u32);
+    cuGreenCtxStreamCreate(*mut CUstream, CUgreenCtx, u32, i32);
+    cuInit(u32);
+    cuLaunchKernel(
+        CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, *mut *mut c_void, *mut *mut c_void
+    );
+    cuLaunchKernelEx(*const CUlaunchConfig, CUfunction, *mut *mut c_void, *mut *mut c_void);
+    cuLibraryGetModule(*mut CUmodule, CUlibrary);
+    cuLibraryLoadData(
+        *mut CUlibrary, *const c_void, *mut u32, *mut *mut c_void, u32, *mut u32, *mut *mut c_void,
+        u32
+    );
+    cuMemAllocManaged(*mut u64, usize, u32);
+    cuMemAlloc_v2(*mut u64, usize);
+    cuMemFreeHost(*mut c_void);
+    cuMemFree_v2(u64);
+    cuMemGetInfo_v2(*mut usize, *mut usize);
+    cuMemHostAlloc(*mut *mut c_void, usize, u32);
+    cuMemcpyAsync(u64, u64, usize, CUstream);
+    cuMemsetD16Async(u64, u16, usize, CUstream);
+    cuMemsetD32Async(u64, u32, usize, CUstream);
+    cuMemsetD8Async(u64, u8, usize, CUstream);
+    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
+    cuModuleLoadDataEx(*mut CUmodule, *const c_void, u32, *mut u32, *mut *mut c_void);
+    cuModuleUnload(CUmodule);
+    cuPointerGetAttribute(*mut c_void, u32, u64);
+    cuStreamBeginCaptureToGraph(CUstream, CUgraph, *const CUgraphNode, *const c_void, usize, u32);
+    cuStreamBeginCapture_v2(CUstream, u32);
+    cuStreamCreateWithPriority(*mut CUstream, u32, i32);
+    cuStreamDestroy_v2(CUstream);
+    cuStreamEndCapture(CUstream, *mut CUgraph);
+    cuStreamGetCaptureInfo_v3(
+        CUstream, *mut u32, *mut u64, *mut CUgraph, *mut *const CUgraphNode, *mut *const c_void,
+        *mut usize
+    );
+    cuStreamGetGreenCtx(CUstream, *mut CUgreenCtx);
+    cuStreamIsCapturing(CUstream, *mut u32);
+    cuStreamQuery(CUstream);
+    cuStreamSynchronize(CUstream);
+    cuStreamUpdateCaptureDependencies_v2(CUstream, *mut CUgraphNode, *const c_void, usize, u32);
+    cuStreamWaitEvent(CUstream, CUevent, u32);
+}
