@@ -14,7 +14,9 @@ fn without_gpu(program: std::path::PathBuf, arguments: &[&str]) -> (Option<i32>,
 
 #[test]
 fn bench_checks_its_outputs_on_any_back_end() {
-    for (case, variants) in [("round_trip", 4), ("null", 1), ("frames", 2), ("hop", 4)] {
+    for (case, variants) in
+        [("round_trip", 4), ("null", 1), ("frames", 2), ("hop", 4), ("idle", 5), ("scale", 10)]
+    {
         let lines =
             text(&Folder::new().command(bench_path()).args([case, "--check"]).succeeds().stdout);
         assert_eq!(
@@ -46,4 +48,16 @@ fn green_context_prints_three_latencies_and_never_rounds_a_count() {
     }
     let refused = folder.command(green_context_path()).args(["--sms", "3"]).output().unwrap();
     assert!(!refused.status.success() && text(&refused.stderr).contains("HSDK0403"));
+}
+
+#[test]
+fn bench_makes_as_many_rounds_as_it_is_asked_to() {
+    let output =
+        Folder::new().command(bench_path()).args(["hop", "--json", "--rounds", "1"]).succeeds();
+    let rows: Vec<Value> =
+        text(&output.stdout).lines().map(|it| serde_json::from_str(it).unwrap()).collect();
+    // One round cannot differ from another.
+    assert!(rows.len() == 4 && rows.iter().all(|row| row["spread"] == 0.0), "{rows:?}");
+    let (code, message) = without_gpu(bench_path(), &["hop", "--rounds", "0"]);
+    assert!(code == Some(2) && message.contains("--rounds"), "{message}");
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use hsdk_core::prelude::*;
 use hsdk_examples::micros;
 
-use crate::race::{Purpose, Race, Variant, mean};
+use crate::race::{Purpose, Race, Remark, Variant, mean};
 use crate::torch;
 
 const SIZES: [u32; 5] = [1 << 10, 1 << 14, 1 << 18, 1 << 22, 1 << 24];
@@ -152,14 +152,20 @@ pub(crate) fn run(race: &mut Race, options: &Options, with_torch: bool) -> anyho
         let medians = race.run("chain", size, ours.into_iter().chain(by_hand))?;
 
         if let Some((ordinary, fused)) = medians.get("ordinary").zip(medians.get("fused")) {
-            race.report("chain", "capture", size, captures.take(), Some(ordinary - fused))?;
-            race.report("chain", "start_up", size, starts.take(), None)?;
+            race.report(
+                "chain",
+                "capture",
+                size,
+                captures.take(),
+                Remark::Saves(ordinary - fused),
+            )?;
+            race.report("chain", "start_up", size, starts.take(), Remark::None)?;
         }
     }
     if with_torch {
         for (size, samples) in SIZES.into_iter().zip(torch::measure(&SIZES)?) {
             let rounds = samples.into_iter().map(|sample| vec![sample]).collect();
-            race.report("chain", "torch_compile", size, rounds, None)?;
+            race.report("chain", "torch_compile", size, rounds, Remark::None)?;
         }
     }
     Ok(())

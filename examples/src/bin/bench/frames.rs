@@ -76,7 +76,7 @@ pub(crate) fn run(race: &mut Race, options: &Options) -> anyhow::Result<()> {
                 camera -> upload -> invert -> download -> screen;
                 region frame: cuda_graph(slots = slots) { upload, invert, download }
             };
-            Ok(mean(graph.compile(options.clone())?.run()?.elapsed, frames))
+            Ok(mean(graph.compile(options.clone())?.start()?.wait()?.elapsed, frames))
         })
     });
     let by_hand = race.by_hand("frames", &["hand_slots1", "hand_slots2"], PIXELS, FRAMES)?;

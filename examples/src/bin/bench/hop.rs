@@ -106,7 +106,7 @@ impl Compute for Collect {
     }
 }
 
-fn binding(cpu: usize) -> Binding {
+pub(crate) fn binding(cpu: usize) -> Binding {
     Binding::new().no_gpu().cpus([cpu]).wait(Wait::Spin)
 }
 
@@ -119,7 +119,7 @@ fn same_partition(count: u32, cpu: usize) -> anyhow::Result<Vec<f64>> {
         let collect = Collect(ends, sender);
         post -> r1 -> r2 -> r3 -> r4 -> r5 -> r6 -> r7 -> r8 -> r9 -> collect;
     };
-    let report = graph.compile(Options::new().partition("main", binding(cpu)))?.run()?;
+    let report = graph.compile(Options::new().partition("main", binding(cpu)))?.start()?.wait()?;
     ensure!(collected.recv()?.done == count, "parcels were lost");
     Ok(mean(report.elapsed, count * HOPS))
 }
@@ -148,7 +148,7 @@ fn cross_partition(count: u32, [near, far]: [usize; 2]) -> anyhow::Result<Vec<f6
         partition far { collect }
     };
     let options = Options::new().partition("near", binding(near)).partition("far", binding(far));
-    graph.compile(options)?.run()?;
+    graph.compile(options)?.start()?.wait()?;
     Ok(collected.recv()?.latencies)
 }
 

@@ -4,12 +4,17 @@ mod affinity;
 mod baseline;
 mod chain;
 mod frames;
+mod heap;
 mod hop;
+mod idle;
 mod null;
 mod race;
+mod relays;
 mod round_trip;
+mod scale;
 mod torch;
 
+use std::num::NonZero;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -21,16 +26,20 @@ use crate::race::{Mode, Race};
 
 /// Measures hsdk beside hand-written CUDA C++, which it builds with `nvcc`.
 ///
-/// Each variant's output is checked on random data first. Then the variants take turns, for eleven
+/// Each variant's output is checked on random data first. Then the variants take turns, in
 /// rounds. In `round_trip`, `cross_partition` and `spsc_ring` a sample is one request. Elsewhere it is
 /// the mean of a round, so that p99 is the slowest round and says nothing about single launches. The
 /// spread is the interquartile range of the rounds' medians, over the median.
 #[derive(Parser)]
 #[command(name = "bench")]
 struct Arguments {
-    /// What to measure; by default, everything. Only `hop` needs no GPU
+    /// What to measure; by default, everything. `hop`, `idle` and `scale` need no GPU
     #[arg(value_enum)]
     case: Option<Case>,
+
+    /// How many turns each variant takes. On a shared host, more make the medians steadier
+    #[arg(long, default_value = "11")]
+    rounds: NonZero<usize>,
 
     /// Print one JSON object a line
     #[arg(long)]
@@ -58,6 +67,10 @@ enum Case {
     Frames,
     /// A 64-byte value from one operator to the next
     Hop,
+    /// A frame of ten hops, alone and beside 1,000 operators that have nothing to do
+    Idle,
+    /// What ten times as many operators, regions, streams, queued samples or parameters cost
+    Scale,
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
@@ -69,7 +82,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     // The hand-written code runs on the same CPU, and also polls while it waits.
     let binding = Binding::new().cpus([affinity::two_cpus()?[0]]).wait(Wait::Spin);
     let options = Options::new().backend(backend).partition("main", binding);
-    let race = &mut Race::new(mode);
+    let race = &mut Race::new(mode, arguments.rounds.get());
     for case in arguments.case.as_ref().map_or(Case::value_variants(), std::slice::from_ref) {
         match case {
             Case::Chain => chain::run(race, &options, arguments.torch),
@@ -77,6 +90,8 @@ fn run(arguments: &Arguments) -> Result<()> {
             Case::Null => null::run(race, &options),
             Case::Frames => frames::run(race, &options),
             Case::Hop => hop::run(race),
+            Case::Idle => idle::run(race),
+            Case::Scale => scale::run(race),
         }?;
     }
     Ok(())

@@ -42,7 +42,7 @@ pub(crate) fn run(race: &mut Race, options: &Options) -> anyhow::Result<()> {
             let countdown = Countdown(launches);
             region nothing: cuda_graph { idle }
         };
-        let report = graph.compile(options.clone())?.run()?;
+        let report = graph.compile(options.clone())?.start()?.wait()?;
         let region = &report.regions[0];
         ensure!(
             (region.nodes.kernels, region.launches) == (KERNELS as usize, launches.into()),

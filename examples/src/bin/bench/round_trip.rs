@@ -94,7 +94,7 @@ pub(crate) fn run(race: &mut Race, options: &Options) -> anyhow::Result<()> {
                     (_, false) => pipeline!(ask, verify, (), s1 s2 s3 s4 s5 s6 s7 s8),
                     (_, true) => pipeline!(ask, verify, (resident), s1 s2 s3 s4 s5 s6 s7 s8),
                 };
-                graph.compile(options.clone())?.run()?;
+                graph.compile(options.clone())?.start()?.wait()?;
                 Ok(latencies.recv()?)
             })
         });

@@ -3,16 +3,17 @@
 import json
 import sys
 import time
+from collections.abc import Iterator
 
 import torch
 
 
 @torch.compile(dynamic=False)
-def chain(x, r):
+def chain(x: torch.Tensor, r: torch.Tensor) -> torch.Tensor:
     return (x * 1.5 + 0.25 + r).clamp(min=0)
 
 
-def samples(size):
+def samples(size: int) -> Iterator[float]:
     x, r = (2 * torch.rand(size, device="cuda") - 1 for _ in range(2))
     chain(x, r)
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
