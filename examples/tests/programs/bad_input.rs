@@ -4,7 +4,7 @@ use std::fs;
 
 use png::ColorType;
 
-use crate::fixtures::{Video, jpeg, png_header, small_png};
+use crate::fixtures::{QUARTER_TURN, Video, jpeg, png_header, small_png};
 use crate::harness::{Folder, Run};
 
 #[track_caller]
@@ -69,6 +69,39 @@ fn a_progressive_jpeg_that_ends_between_scans() {
 fn a_truncated_jpeg_that_was_given_an_end_marker() {
     let file = jpeg(3, |_| {});
     refused(&[&file[..file.len() - 200], b"\xff\xd9"].concat(), "truncated");
+
+    // Between its scans, and in each of them.
+    let file = jpeg(3, |encoder| encoder.set_progressive(true));
+    let scans = (0..file.len()).filter(|&at| file[at..].starts_with(b"\xff\xda")).skip(1);
+    for len in scans.flat_map(|end| [end - 4, end]).chain([file.len() - 6]) {
+        refused(&[&file[..len], b"\xff\xd9"].concat(), "truncated");
+    }
+}
+
+#[test]
+fn a_jpeg_with_stray_bytes_that_is_also_truncated() {
+    for (channels, progressive) in [(3, false), (3, true), (1, false)] {
+        let file = jpeg(channels, |encoder| encoder.set_progressive(progressive));
+        let file = [&file[..2], &[0; 4], &file[2..file.len() - 100]].concat();
+        refused(&file, "truncated");
+        refused(&[&file[..], b"\xff\xd9"].concat(), "truncated");
+    }
+}
+
+#[test]
+fn a_jpeg_that_has_lost_the_marker_of_a_header() {
+    for marker in [b"\xff\xe1", b"\xff\xdb", b"\xff\xc0", b"\xff\xc4", b"\xff\xda"] {
+        let mut file = jpeg(3, |encoder| encoder.add_exif_metadata(QUARTER_TURN).unwrap());
+        let at = file.windows(2).position(|bytes| bytes == marker).unwrap();
+        file[at] = 0;
+        refused(&file, "the JPEG is ");
+    }
+
+    // Its thumbnail must not be taken for the picture.
+    let mut file = jpeg(3, |encoder| encoder.add_exif_metadata(&jpeg(1, |_| {})).unwrap());
+    let at = file.windows(2).position(|bytes| bytes == b"\xff\xe1").unwrap();
+    file[at] = 0;
+    refused(&file, "a header has lost its marker");
 }
 
 #[test]
@@ -89,6 +122,8 @@ fn a_malformed_video() {
     refused(b"YUV4MPEG2 W-2 H2\nFRAME\n", "gives the width as `-2`");
     refused(b"YUV4MPEG2 W0 H2\nFRAME\n", "no pixels");
     refused(b"YUV4MPEG2 W2 H2 C420p32\nFRAME\n", "colour space `420p32`");
+    refused(b"YUV4MPEG2 W2 H2 XCOLORRANGE=WIDE\nFRAME\n", "colour range `WIDE`");
+    refused(b"YUV4MPEG2 W1 H1 C444alpha\nFRAME\nyuv", "frame 1 of `in`: the video is truncated");
     refused(&[b"YUV4MPEG2 ", &[b'X'; 5000][..]].concat(), "does not end within 4096 bytes");
     refused(b"YUV4MPEG2 W1 H1 Cmono\nFRAME\n.extra\n", "frame 2 of `in`: it does not begin with");
 }

@@ -103,6 +103,9 @@ impl Video {
     pub(crate) fn new(size: [usize; 2], tags: &str, bits: u8, others: usize, frames: u64) -> Self {
         let ([width, height], white) = (size, u16::MAX >> (16 - bits));
         let pixels = width * height;
+        let is_full =
+            tags.contains("=FULL") || tags.contains("Cmono") && !tags.contains("=LIMITED");
+        let range = if is_full { [0, white] } else { [16, 235].map(|it| it << (bits - 8)) };
         let mut file = format!("YUV4MPEG2 W{width} H{height}{tags}\n").into_bytes();
         let frames = (0..frames).map(|seed| {
             let values = noise(pixels + others, white, seed);
@@ -111,7 +114,12 @@ impl Video {
                 8 => file.extend(narrow(&values)),
                 _ => file.extend(values.iter().flat_map(|value| value.to_le_bytes())),
             }
-            Plane::new(width, 1, white, &values[..pixels])
+            if !tags.contains("alpha") {
+                return Plane::in_range(width, 1, range, white, &values[..pixels]);
+            }
+            let pairs =
+                values.iter().zip(&values[3 * pixels..]).flat_map(|(&y, &alpha)| [y, alpha]);
+            Plane::in_range(width, 2, range, white, &pairs.collect::<Vec<_>>())
         });
         Self { frames: frames.collect(), file, pixels }
     }

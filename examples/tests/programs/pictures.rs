@@ -50,9 +50,44 @@ fn a_palette_with_transparency_works() {
     let packed: Vec<_> = indices.chunks(2).map(|pair| pair[0] << 4 | pair[1]).collect();
     let output = edges_of(&png(header, &narrow(&packed)));
 
-    let colours = indices.iter().flat_map(|&index| &palette[usize::from(index) * 3..][..3]);
-    let colours: Vec<_> = colours.copied().collect();
-    Plane::new(12, 3, 255, &colours).assert_edges(&grey_pixels(&output, [12, 9]));
+    let colours = indices.iter().map(|&index| usize::from(index)).flat_map(|index| {
+        [&palette[index * 3..][..3], &[*[0, 100, 200].get(index).unwrap_or(&255)]].concat()
+    });
+    let colours: Vec<_> = colours.collect();
+    Plane::new(12, 4, 255, &colours).assert_edges(&grey_pixels(&output, [12, 9]));
+}
+
+/// The edges of one row of grey and alpha, in which each of these pixels stands four times.
+fn edges_of_runs(runs: &[[u8; 2]]) -> Vec<u8> {
+    let (size, row) = ([4 * runs.len(), 1], runs.iter().flat_map(|pixel| pixel.repeat(4)));
+    let file = png(png_header(size, GrayscaleAlpha, 8), &row.collect::<Vec<_>>());
+    grey_pixels(&edges_of(&file), size)
+}
+
+#[test]
+fn a_shape_of_any_brightness_on_a_transparent_ground_has_an_outline() {
+    for grey in [0, 128, 255] {
+        let edges = edges_of_runs(&[[grey, 0], [grey, 255]]);
+        assert_eq!([edges[0], edges[3], edges[4], edges[7]], [0, 255, 255, 0]);
+    }
+    // A fifth of black over white is a step of 51.
+    assert_eq!(edges_of_runs(&[[0, 0], [0, 51]]), [0, 0, 51, 153, 153, 51, 0, 0]);
+    // Black and white shapes get a ground of 127.
+    let edges = edges_of_runs(&[[0, 255], [0, 0], [255, 255]]);
+    assert_eq!(edges, [0, 0, 127, 255, 255, 127, 128, 255, 255, 128, 0, 0]);
+}
+
+#[test]
+fn the_colours_of_transparent_pixels_do_not_show() {
+    assert_eq!(edges_of_runs(&[[0, 0], [200, 0]]), [0; 8]);
+}
+
+#[test]
+fn a_colour_that_stands_for_transparency_is_transparent() {
+    let mut header = png_header([6, 1], Grayscale, 8);
+    header.trns = Some(vec![0, 7].into());
+    let output = edges_of(&png(header, &[7, 7, 7, 204, 204, 204]));
+    assert_eq!(grey_pixels(&output, [6, 1]), [0, 51, 153, 153, 51, 0]);
 }
 
 #[test]
@@ -76,6 +111,21 @@ fn baseline_progressive_and_grey_jpegs_work() {
         let plane = Plane::new(SMALL[0], 3, 255, &decoded(&file));
         file.extend(b"phones put a video here");
         plane.assert_edges(&grey_pixels(&edges_of(&file), SMALL));
+    }
+}
+
+#[test]
+fn stray_bytes_before_a_marker_of_a_jpeg_change_nothing() {
+    for (channels, progressive) in [(3, false), (3, true), (1, false)] {
+        let file = jpeg(channels, |encoder| encoder.set_progressive(progressive));
+        let clean = edges_of(&file);
+        let is_marker = |&at: &usize| matches!(file[at..], [0xff, 0xc0..=0xfe, ..]);
+        for at in (2..file.len()).filter(is_marker) {
+            for stray in [&[0; 2][..], b"some stray bytes"] {
+                println!("{} bytes before {:x} at {at}", stray.len(), file[at + 1]);
+                assert!(edges_of(&[&file[..at], stray, &file[at..]].concat()) == clean);
+            }
+        }
     }
 }
 

@@ -9,12 +9,39 @@ pub(crate) struct Plane {
 impl Plane {
     /// From grey, grey and alpha, RGB or RGBA pixels whose brightest value is `white`.
     pub(crate) fn new(width: usize, channels: usize, white: u16, pixels: &[u16]) -> Self {
-        let scaled = |value| f64::from(value) / f64::from(white) * 255.0;
-        let grey = |pixel: &[u16]| match *pixel {
-            [r, g, b, ..] => 0.299 * scaled(r) + 0.587 * scaled(g) + 0.114 * scaled(b),
-            _ => scaled(pixel[0]),
+        Self::in_range(width, channels, [0, white], white, pixels)
+    }
+
+    /// The same, where black and white are these values, and alpha goes up to `opaque`.
+    pub(crate) fn in_range(
+        width: usize,
+        channels: usize,
+        range: [u16; 2],
+        opaque: u16,
+        pixels: &[u16],
+    ) -> Self {
+        let [black, white] = range.map(f64::from);
+        let colours = if channels < 3 { 1 } else { 3 };
+        let cover =
+            |pixel: &[u16]| pixel.get(colours).map_or(1.0, |&it| f64::from(it) / f64::from(opaque));
+        let grey = |pixel: &[u16], value: &dyn Fn(f64) -> f64| {
+            let weights: &[f64] = if colours == 1 { &[1.0] } else { &[0.299, 0.587, 0.114] };
+            weights.iter().zip(pixel).map(|(weight, &it)| weight * value(it.into())).sum::<f64>()
         };
-        Self { width, values: pixels.chunks(channels).map(grey).collect() }
+        let hidden_by = |background: &f64| {
+            let is_alike =
+                |pixel: &&[u16]| (grey(pixel, &|it| it) - background).abs() < (white - black) / 8.0;
+            pixels.chunks(channels).filter(is_alike).map(cover).sum::<f64>()
+        };
+        let backgrounds = [white, black, black.midpoint(white).floor()].into_iter();
+        let background = backgrounds.min_by(|a, b| hidden_by(a).total_cmp(&hidden_by(b))).unwrap();
+
+        let values = pixels.chunks(channels).map(|pixel| {
+            let blended =
+                grey(pixel, &|it| (background + (it - background) * cover(pixel)).round());
+            ((blended - black) / (white - black)).clamp(0.0, 1.0) * 255.0
+        });
+        Self { width, values: values.collect() }
     }
 
     fn convolve(&self, weights: [[i8; 3]; 3], divisor: f64) -> Self {

@@ -45,12 +45,47 @@ fn every_colour_space_works_at_an_odd_size() {
         (" C420p10", 10, 2 * 4 * 3),
         (" C422p12", 12, 2 * 4 * 5),
         (" C444p16", 16, 2 * 7 * 5),
+        (" C444alpha XCOLORRANGE=FULL", 8, 3 * 7 * 5),
+        (" C420jpeg XCOLORRANGE=FULL", 8, 2 * 4 * 3),
+        (" C420p10 XCOLORRANGE=FULL", 10, 2 * 4 * 3),
+        (" Cmono12 XCOLORRANGE=LIMITED", 12, 0),
         (" Cmono9", 9, 0),
         (" Cmono16", 16, 0),
     ] {
         println!("{tags}");
         let video = Video::new([7, 5], tags, bits, others, 2);
         video.assert_edges(&edges_of(&video.file));
+    }
+}
+
+/// The edges of one row, whose planes follow each other in `values`.
+fn edges_of_row(tags: &str, values: &[u8]) -> Vec<u8> {
+    let output =
+        edges_of(&[format!("YUV4MPEG2 W6 H1 {tags}\nFRAME\n").as_bytes(), values].concat());
+    output[output.len() - 6..].to_vec()
+}
+
+#[test]
+fn a_step_is_as_strong_in_limited_range_as_in_full_range() {
+    // A fifth of the way from black to white: 51 of 255, 44 of 219, or 175 of 876.
+    let step = |low: u8, high: u8| [[low; 3], [high; 3], [128; 3], [128; 3]].concat();
+    let ten_bits = [[64_u16; 3], [239; 3], [512; 3], [512; 3]].concat();
+    let ten_bits: Vec<_> = ten_bits.into_iter().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(edges_of_row("C420jpeg XCOLORRANGE=FULL", &step(0, 51)), [0, 51, 153, 153, 51, 0]);
+    assert_eq!(edges_of_row("Cmono", &step(0, 51)[..6]), [0, 51, 153, 153, 51, 0]);
+    assert_eq!(edges_of_row("C420p10", &ten_bits), [0, 51, 153, 153, 51, 0]);
+    for tags in ["C420jpeg XCOLORRANGE=LIMITED", "C420mpeg2"] {
+        assert_eq!(edges_of_row(tags, &step(16, 60)), [0, 51, 154, 154, 51, 0]);
+        assert_eq!(edges_of_row(tags, &step(0, 16)), [0; 6]);
+        assert_eq!(edges_of_row(tags, &step(235, 255)), [0; 6]);
+    }
+}
+
+#[test]
+fn a_shape_that_only_alpha_draws_has_an_outline() {
+    for luma in [16, 235] {
+        let planes = [[luma; 6], [128; 6], [128; 6], [0, 0, 0, 255, 255, 255]].concat();
+        assert_eq!(edges_of_row("C444alpha", &planes), [0, 255, 255, 255, 255, 0]);
     }
 }
 

@@ -49,22 +49,39 @@ pub(crate) struct Format {
     pub(crate) size: Size,
     /// 1 for grey, or 3 for red, green and blue.
     pub(crate) channels: usize,
+    /// The value of a channel without light. Only video of limited range has values below it.
+    pub(crate) black: u16,
     /// The value of a channel at full brightness.
     pub(crate) white: u16,
 }
 
 /// The type of one channel of a pixel.
-pub(crate) trait Channel: Integer + Into<f32> {
+pub(crate) trait Channel: Integer + Into<f32> + Into<u16> {
     /// The same type in CUDA C.
     const C_TYPE: &str;
+    /// The alpha of a pixel that hides what is behind it.
+    const OPAQUE: u16;
+
+    /// The nearest value that it can hold.
+    fn saturating_from(value: u64) -> Self;
 }
 
 impl Channel for u8 {
     const C_TYPE: &str = "unsigned char";
+    const OPAQUE: u16 = 0xff;
+
+    fn saturating_from(value: u64) -> Self {
+        value.try_into().unwrap_or(Self::MAX)
+    }
 }
 
 impl Channel for u16 {
     const C_TYPE: &str = "unsigned short";
+    const OPAQUE: u16 = 0xffff;
+
+    fn saturating_from(value: u64) -> Self {
+        value.try_into().unwrap_or(Self::MAX)
+    }
 }
 
 /// Where frames come from.

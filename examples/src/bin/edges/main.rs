@@ -3,11 +3,13 @@
 
 mod frame;
 mod input;
+mod jpeg;
 mod kernels;
 mod operators;
 mod output;
 mod picture;
 mod pipeline;
+mod transparency;
 mod video;
 
 use std::path::PathBuf;
@@ -29,7 +31,8 @@ use crate::picture::Decoded;
 /// Finds the edges in a picture or a video, with one CUDA Graph launch per frame.
 ///
 /// Each frame is converted to grey, blurred, and replaced by its Sobel magnitude. A picture is first
-/// turned as its EXIF orientation says, as viewers do. Alpha is ignored.
+/// turned as its EXIF orientation says, as viewers do. What is transparent is laid over a plain
+/// background that sets it off.
 #[derive(Parser)]
 #[command(name = "edges", after_help = EXAMPLES)]
 struct Arguments {
@@ -45,7 +48,7 @@ struct Arguments {
 
 const EXAMPLES: &str = "Examples:
   edges photo.jpg edges.png
-  ffmpeg -i clip.mp4 -f yuv4mpegpipe - | edges - - | ffmpeg -i - edges.mp4";
+  ffmpeg -i clip.mp4 -pix_fmt gray -f yuv4mpegpipe - | edges - - | ffmpeg -i - edges.mp4";
 
 fn main() -> ExitCode {
     exit_code(run(&Arguments::parse()))

@@ -14,14 +14,15 @@ type Plane = Tensor<f32, Dyn2>;
 #[input(input: Tensor<T, Dyn3>)]
 #[output(output: Plane, shape = [input[0], input[1]])]
 pub(crate) struct Grey<T: Channel> {
+    black: f32,
     scale: f32,
     luma: Luma<T>,
 }
 
 impl<T: Channel> Grey<T> {
-    /// `white` is the input that becomes 255.
-    pub(crate) fn new(white: u16) -> Self {
-        Self { scale: 255.0 / f32::from(white), luma: kernels::luma() }
+    /// `black` is the input that becomes 0, which for colour is 0. `white` becomes 255.
+    pub(crate) fn new(black: u16, white: u16) -> Self {
+        Self { black: black.into(), scale: 255.0 / f32::from(white - black), luma: kernels::luma() }
     }
 }
 
@@ -29,7 +30,9 @@ impl<T: Channel> Capture for Grey<T> {
     fn record(&self, io: GreyPorts<'_, T>, gpu: &mut Gpu<'_>) -> Result<()> {
         // The extents are settled before recording, so this choice costs nothing per frame.
         match io.input.extents() {
-            [_, _, 1] => gpu.map(io.input, io.output, |grey| grey.cast::<f32>() * self.scale),
+            [_, _, 1] => gpu.map(io.input, io.output, |grey| {
+                ((grey.cast::<f32>() - self.black) * self.scale).max(0.0).min(255.0)
+            }),
             [_, _, 3] => {
                 let pixels = io.output.len();
                 let arguments = (io.input, io.output, u32::try_from(pixels)?, self.scale);

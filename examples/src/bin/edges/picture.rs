@@ -15,6 +15,7 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 use crate::frame::{Channel, Format, ReadFrames, Size, WriteFrames};
 use crate::input::{Input, Kind};
 use crate::output::Output;
+use crate::{jpeg, transparency};
 
 /// A picture with as many bits and channels as its file needs, and no alpha.
 pub(crate) enum Decoded {
@@ -27,6 +28,20 @@ pub(crate) struct Picture<T> {
     format: Format,
     /// `None` once it has been read.
     pixels: Option<Vec<T>>,
+}
+
+impl<T: Channel> Picture<T> {
+    fn new(size: Size, colour: ColorType, mut pixels: Vec<T>) -> Self {
+        let channels = if colour.has_color() { 3 } else { 1 };
+        let format = Format { size, channels, black: 0, white: T::OPAQUE };
+        if colour.has_alpha() {
+            let stored = pixels.chunks_exact(channels + 1);
+            let alphas: Vec<T> = stored.clone().map(|pixel| pixel[channels]).collect();
+            pixels = stored.flat_map(|pixel| &pixel[..channels]).copied().collect();
+            transparency::flatten(format, &mut pixels, &alphas);
+        }
+        Self { format, pixels: Some(pixels) }
+    }
 }
 
 impl<T: Channel> ReadFrames<T> for Picture<T> {
@@ -44,19 +59,19 @@ impl<T: Channel> ReadFrames<T> for Picture<T> {
 pub(crate) fn decode(mut input: Input) -> Result<Decoded> {
     let image = read_upright(&mut input).with_context(|| format!("cannot read {}", input.name))?;
     let size = Size::new(image.width().into(), image.height().into())?;
-    let narrow = |channels, pixels| {
-        let format = Format { size, channels, white: u8::MAX.into() };
-        Decoded::Narrow(Picture { format, pixels: Some(pixels) })
-    };
-    let wide = |channels, pixels| {
-        let format = Format { size, channels, white: u16::MAX };
-        Decoded::Wide(Picture { format, pixels: Some(pixels) })
-    };
-    Ok(match image.color() {
-        ColorType::L8 | ColorType::La8 => narrow(1, image.into_luma8().into_raw()),
-        ColorType::Rgb8 | ColorType::Rgba8 => narrow(3, image.into_rgb8().into_raw()),
-        ColorType::L16 | ColorType::La16 => wide(1, image.into_luma16().into_raw()),
-        _ => wide(3, image.into_rgb16().into_raw()),
+    let colour = image.color();
+    Ok(match colour {
+        ColorType::L8 | ColorType::La8 | ColorType::Rgb8 | ColorType::Rgba8 => {
+            Decoded::Narrow(Picture::new(size, colour, image.into_bytes()))
+        }
+        ColorType::L16 => Decoded::Wide(Picture::new(size, colour, image.into_luma16().into_raw())),
+        ColorType::La16 => {
+            Decoded::Wide(Picture::new(size, colour, image.into_luma_alpha16().into_raw()))
+        }
+        ColorType::Rgb16 => {
+            Decoded::Wide(Picture::new(size, colour, image.into_rgb16().into_raw()))
+        }
+        _ => Decoded::Wide(Picture::new(size, ColorType::Rgba16, image.into_rgba16().into_raw())),
     })
 }
 
@@ -107,7 +122,7 @@ fn decode_jpeg(file: &[u8]) -> Result<Stored> {
         .set_strict_mode(true)
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX);
-    let mut decoder = JpegDecoder::new_with_options(Cursor::new(file), options);
+    let mut decoder = JpegDecoder::new_with_options(Cursor::new(jpeg::tidy(file)?), options);
     decoder.decode_headers().map_err(explain)?;
     let header = decoder.info().context("the JPEG has no header")?;
     let (width, height) = (u32::from(header.width), u32::from(header.height));

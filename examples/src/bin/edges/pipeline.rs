@@ -16,7 +16,7 @@ pub(crate) fn edges<T: Channel>(
     graph! {
         let source = Source { reader: Box::new(reader), format };
         let upload = Upload::new();
-        let grey = Grey::<T>::new(format.white);
+        let grey = Grey::<T>::new(format.black, format.white);
         let blur = Filter::blur();
         let sobel = Filter::sobel();
         let round = Round;

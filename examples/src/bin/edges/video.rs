@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::frame::{Channel, Format, ReadFrames, Size, WriteFrames};
 use crate::input::Input;
 use crate::output::Output;
+use crate::transparency;
 
 const FRAME: &[u8] = b"FRAME\n";
 const MAX_LINE: usize = 4096;
@@ -37,12 +38,12 @@ impl Reader {
 
     /// For the progress bar. It is exact unless the frames have tags of their own.
     pub(crate) fn expected_frames(&self) -> Option<u64> {
-        let Header { len, luma_bytes, other_bytes, .. } = self.header;
-        let frame_bytes = FRAME.len() + luma_bytes + other_bytes;
+        let Header { len, luma_bytes, chroma_bytes, has_alpha, .. } = self.header;
+        let frame_bytes = FRAME.len() + luma_bytes * (1 + usize::from(has_alpha)) + chroma_bytes;
         Some(self.input.len?.saturating_sub(len as u64) / frame_bytes as u64)
     }
 
-    fn read_luma(&mut self, luma: &mut [u8]) -> Result<bool> {
+    fn read_luma<T: Channel>(&mut self, luma: &mut [T]) -> Result<bool> {
         let bytes = &mut self.input.bytes;
         if bytes.fill_buf()?.is_empty() {
             return Ok(false);
@@ -50,38 +51,48 @@ impl Reader {
         let line = read_line(bytes)?;
         ensure!(line.split(' ').next() == Some("FRAME"), "it does not begin with `FRAME`");
 
-        match bytes.read_exact(luma) {
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => bail!(TRUNCATED),
-            result => result?,
+        read_plane(bytes, luma)?;
+        let chroma = self.header.chroma_bytes as u64;
+        ensure!(io::copy(&mut bytes.take(chroma), &mut io::sink())? == chroma, TRUNCATED);
+        if self.header.has_alpha {
+            let mut alphas = vec![T::zeroed(); luma.len()];
+            read_plane(bytes, &mut alphas)?;
+            transparency::flatten(self.header.format, luma, &alphas);
         }
-        let others = self.header.other_bytes as u64;
-        ensure!(io::copy(&mut bytes.take(others), &mut io::sink())? == others, TRUNCATED);
         Ok(true)
     }
 }
 
 impl<T: Channel> ReadFrames<T> for Reader {
     fn format(&self) -> Format {
-        Format { size: self.header.size, channels: 1, white: u16::MAX >> (16 - self.header.bits) }
+        self.header.format
     }
 
     fn read(&mut self, frame: &mut [T]) -> Result<bool> {
         self.frames_read += 1;
-        // Wide values are little-endian, as is every machine that CUDA runs on.
-        self.read_luma(bytemuck::cast_slice_mut(frame)).with_context(|| {
+        self.read_luma(frame).with_context(|| {
             format!("cannot read frame {} of {}", self.frames_read, self.input.name)
         })
+    }
+}
+
+fn read_plane<T: Channel>(bytes: &mut impl Read, plane: &mut [T]) -> Result<()> {
+    // Wide values are little-endian, as is every machine that CUDA runs on.
+    match bytes.read_exact(bytemuck::cast_slice_mut(plane)) {
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => bail!(TRUNCATED),
+        result => Ok(result?),
     }
 }
 
 /// A video's first line.
 struct Header {
     len: usize,
-    size: Size,
+    format: Format,
     bits: usize,
     luma_bytes: usize,
-    /// Of chroma and alpha, in each frame.
-    other_bytes: usize,
+    /// Of both planes, in each frame.
+    chroma_bytes: usize,
+    has_alpha: bool,
     /// The frame rate, interlacing and pixel aspect, each after a space.
     kept_tags: String,
 }
@@ -89,38 +100,52 @@ struct Header {
 impl Header {
     fn read(bytes: &mut impl BufRead) -> Result<Self> {
         let line = read_line(bytes)?;
-        let tag = |letter: char| line.split(' ').skip(1).find_map(|tag| tag.strip_prefix(letter));
+        let tag = |name: &str| line.split(' ').skip(1).find_map(|tag| tag.strip_prefix(name));
         let number = |letter, name| {
             let value = tag(letter).with_context(|| format!("its header gives no {name}"))?;
             value.parse().with_context(|| format!("its header gives the {name} as `{value}`"))
         };
-        let size = Size::new(number('W', "width")?, number('H', "height")?)?;
+        let size = Size::new(number("W", "width")?, number("H", "height")?)?;
 
-        let space = tag('C').unwrap_or("420");
-        let (others, bits) = planes(space, size).with_context(|| {
+        let space = tag("C").unwrap_or("420");
+        let (chroma, bits) = planes(space, size).with_context(|| {
             format!("the colour space `{}` is not supported", space.escape_debug())
         })?;
 
-        let kept_tags = ['F', 'I', 'A'].map(|letter| match (letter, tag(letter)) {
+        let is_limited = match tag("XCOLORRANGE=") {
+            Some("LIMITED") => true,
+            Some("FULL") => false,
+            // As in ffmpeg, which gives most videos no such tag.
+            None => !space.starts_with("mono"),
+            Some(range) => bail!("the colour range `{}` is not supported", range.escape_debug()),
+        };
+        let (black, white) = if is_limited {
+            (16 << (bits - 8), 235 << (bits - 8))
+        } else {
+            (0, u16::MAX >> (16 - bits))
+        };
+
+        let kept_tags = ["F", "I", "A"].map(|letter| match (letter, tag(letter)) {
             // Mixed interlacing needs a tag on every frame, and ffmpeg refuses it.
-            ('I', Some("m")) => " I?".to_owned(),
+            ("I", Some("m")) => " I?".to_owned(),
             (_, Some(value)) => format!(" {letter}{value}"),
             (_, None) => String::new(),
         });
         ensure!(!bytes.fill_buf()?.is_empty(), "the video has no frames");
         Ok(Self {
             len: line.len() + 1,
-            size,
+            format: Format { size, channels: 1, black, white },
             bits,
             luma_bytes: size.width() * size.height() * bits.div_ceil(8),
-            other_bytes: others * bits.div_ceil(8),
+            chroma_bytes: chroma * bits.div_ceil(8),
+            has_alpha: space == "444alpha",
             kept_tags: kept_tags.concat(),
         })
     }
 }
 
-/// For a colour space such as `420jpeg`, `422p10` or `mono16`: how many values follow a frame's
-/// luma, and how many bits each value has.
+/// For a colour space such as `420jpeg`, `422p10` or `mono16`: how many values of chroma a
+/// frame has, and how many bits each value has.
 fn planes(space: &str, size: Size) -> Option<(usize, usize)> {
     let plane = |across, down| size.width().div_ceil(across) * size.height().div_ceil(down);
     let layouts = [
@@ -128,16 +153,16 @@ fn planes(space: &str, size: Size) -> Option<(usize, usize)> {
         ("411", 2 * plane(4, 1)),
         ("420", 2 * plane(2, 2)),
         ("422", 2 * plane(2, 1)),
-        ("444alpha", 3 * plane(1, 1)),
         ("444", 2 * plane(1, 1)),
     ];
-    let (others, suffix) =
-        layouts.into_iter().find_map(|(name, others)| Some((others, space.strip_prefix(name)?)))?;
+    let (chroma, suffix) =
+        layouts.into_iter().find_map(|(name, chroma)| Some((chroma, space.strip_prefix(name)?)))?;
     let bits = match suffix {
         "" | "jpeg" | "mpeg2" | "paldv" => 8,
+        _ if space == "444alpha" => 8,
         _ => suffix.strip_prefix('p').unwrap_or(suffix).parse().ok()?,
     };
-    (8..=16).contains(&bits).then_some((others, bits))
+    (8..=16).contains(&bits).then_some((chroma, bits))
 }
 
 /// A line of tags, without its end.
@@ -160,8 +185,8 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub(crate) fn new(output: Arc<Output>, input: &Reader) -> Self {
-        let Header { size, kept_tags, .. } = &input.header;
-        let (width, height) = (size.width(), size.height());
+        let Header { format, kept_tags, .. } = &input.header;
+        let (width, height) = (format.size.width(), format.size.height());
         let header = format!("YUV4MPEG2 W{width} H{height}{kept_tags} Cmono XCOLORRANGE=FULL\n");
         Self { output, header: Some(header) }
     }
