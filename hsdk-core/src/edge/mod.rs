@@ -9,6 +9,7 @@ mod envelope;
 mod event_source;
 mod frames;
 mod inbox;
+mod kept;
 mod metadata;
 mod moment;
 mod notifier;

@@ -82,7 +82,6 @@ pub struct Outbox {
     pub(super) is_watched: bool,
     /// Only its own activations take room away, so an output that stays silent is not asked again.
     pub(super) is_known_free: bool,
-
     pub(super) frames: Frames,
     pub(super) queues: SmallVec<[Pusher; 1]>,
     pub(super) store: Store,
@@ -119,7 +118,6 @@ impl Outbox {
             stamp,
             emits: 0,
             is_known_free: false,
-
             frames: Frames::New(None),
             numbering: Box::default(),
             demand: Demand::default(),

@@ -62,12 +62,14 @@ fn wake(peer: Option<&Waker>, reason: Reason) {
 #[derive(Default)]
 struct Tail(VecDeque<Envelope>);
 
+#[repr(C)] // What each activation touches comes first, and so shares cache lines.
 pub(crate) struct Pusher {
     ring: ring::Writer<Envelope>,
-    /// It takes the place of the ring, which then stays empty.
-    replacing: Option<Arc<Replacing>>,
     /// How much room an activation needs. None, if samples are dropped instead.
     room: usize,
+    consumer: Option<Waker>,
+    /// It takes the place of the ring, which then stays empty.
+    replacing: Option<Arc<Replacing>>,
     /// The consumer's tensor type, where it has `Dyn` for one of the producer's `Fixed` axes.
     pub(super) widened_to: Option<Box<TensorType>>,
     /// What its producer has emitted at the end of its stream, and the ring has had no room for yet.
@@ -75,7 +77,6 @@ pub(crate) struct Pusher {
     /// Whether all goes there first.
     keeps_tail: bool,
     status: Arc<Status>,
-    consumer: Option<Waker>,
     /// The consumer's.
     counters: Arc<Counters>,
 }
@@ -112,6 +113,7 @@ pub(crate) fn queue(
         widened_to: widened_to.map(Box::new),
         tail: None,
         keeps_tail: false,
+
         status: Arc::clone(&status),
         consumer,
         counters,

@@ -13,17 +13,18 @@ use crate::base::Clock;
 ///
 /// Reading the clock costs as much as a hop, so it is read only once something asks.
 #[derive(Default)]
+#[repr(C)] // What each activation touches comes first, and so shares cache lines.
 pub(crate) struct Stamp {
     /// A [`Moment`], or zero.
     time: AtomicU64,
     /// The same for when its work entered its latency budget.
     entered: AtomicU64,
     degraded: AtomicBool,
-    cause: Cause,
     /// The least rank among the inputs that have been received from since the latest emit.
     rank: AtomicU32,
     /// Tells the frames that this operator begins from those of any other.
     pub(super) source: Source,
+    cause: Cause,
     pub(crate) clock: Clock,
 }
 
@@ -60,7 +61,6 @@ impl Stamp {
     pub(super) fn follow(&self, sample: &Carried) {
         self.cause.frame_id.store(sample.frame_id, Relaxed);
         self.cause.captured.store(Moment::from(sample.capture_time()).bits(), Relaxed);
-
         self.cause.source.store(sample.source.0, Relaxed);
     }
 

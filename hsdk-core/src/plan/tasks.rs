@@ -13,21 +13,23 @@ use crate::operator::OperatorId;
 
 /// An operator outside any region, or a whole region.
 #[derive(Clone)]
-#[expect(clippy::struct_excessive_bools, reason = "each is a decision of its own")]
+#[repr(C)] // What each activation touches comes first, and so shares cache lines.
 pub(crate) struct TaskPlan {
     /// The operator, or the region's first member, whose trigger and counts the region has.
     pub(crate) head: OperatorId,
+    /// By output, those that it feeds.
+    pub(crate) consumers: SmallVec<[SmallVec<[TaskId; 2]>; 1]>,
+    /// A region with several slots that feeds it. That fills them all first, or waiting for one frame
+    /// would keep the next from starting.
+    pub(crate) yields_to: Option<TaskId>,
+    /// Whether a pass leaves its latency budget with it, because it feeds no other member.
+    pub(crate) ends_budget: bool,
     pub(crate) region: Option<RegionId>,
     /// The ports that have queues: all of an operator's, or a region's ingress and egress.
     pub(crate) inputs: Vec<PortId>,
     pub(crate) outputs: Vec<PortId>,
     /// The tasks of its own partition that feed it.
     pub(crate) producers: Vec<TaskId>,
-    /// By output, those that it feeds.
-    pub(crate) consumers: SmallVec<[SmallVec<[TaskId; 2]>; 1]>,
-    /// A region with several slots that feeds it. That fills them all first, or waiting for one frame
-    /// would keep the next from starting.
-    pub(crate) yields_to: Option<TaskId>,
     /// Whether a spinning partition shares an edge of it with another, and so polls it for a while.
     pub(crate) lingers: bool,
     /// Whether another stream or thread will wait for its GPU work.
@@ -39,8 +41,6 @@ pub(crate) struct TaskPlan {
     /// Whether an activation may be tried again: an output has `backpressure = retry`, or it is `restartable`.
     pub(crate) may_retry: bool,
     pub(crate) policy: Policy,
-    /// Whether a pass leaves its latency budget with it, because it feeds no other member.
-    pub(crate) ends_budget: bool,
     pub(crate) audits: Audits,
 }
 

@@ -30,7 +30,9 @@ impl Task {
         } else {
             done?;
         }
-        self.settings.trigger.use_up(&mut self.ports.inputs);
+        if self.ports.inputs.first().is_some_and(|first| !(self.is_plain && first.received_new())) {
+            self.settings.trigger.use_up(&mut self.ports.inputs);
+        }
         self.running.counts.activations.add(1);
         Ok(self.ports.end_activation() && self.follows_producers)
     }

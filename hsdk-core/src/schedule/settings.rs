@@ -35,7 +35,7 @@ impl Evaluated {
                 ports.take_frames_from(driving);
             }
             for (port, input) in ports.inputs.iter_mut().enumerate() {
-                input.max_age = settings.declared_max_age(port);
+                input.set_max_age(settings.declared_max_age(port));
             }
             Ok(Self {
                 trigger,

@@ -28,10 +28,10 @@ pub(super) enum Pass {
     Waits(Waiting),
 }
 
-#[repr(C)] // What each activation touches comes first, and so shares cache lines.
+#[repr(C, align(64))] // What each activation touches comes first, and so shares cache lines.
 pub(crate) struct Task {
     /// Whether any new sample makes it due, and it has no extras.
-    is_plain: bool,
+    pub(super) is_plain: bool,
     /// Whether it has `on_spin` and no inputs, and no extras either.
     is_plain_source: bool,
     /// Whether an activation has more to prepare and conclude than its inputs.
@@ -50,10 +50,10 @@ pub(crate) struct Task {
     pub(super) place: PlaceId,
     /// The latest round in which it ran.
     pub(super) last_round: u64,
-    pub(super) running: Running,
-    pub(super) ports: Ports,
-    pub(crate) plan: TaskPlan,
     pub(super) region: Option<Box<RecordedRegion>>,
+    pub(super) running: Running,
+    pub(crate) plan: TaskPlan,
+    pub(super) ports: Ports,
     pub(super) settings: Evaluated,
     /// That of the activation under way.
     pub(super) observation: Option<Observation>,
@@ -147,7 +147,7 @@ impl Task {
         self.follows_producers = trigger.is_by_samples
             && complete_after.is_none()
             && !(self.plan.lingers || decides)
-            && self.ports.inputs.iter().all(|input| input.max_age.is_none());
+            && !self.ports.inputs.iter().any(Inbox::has_max_age);
         self.has_extras = !(trigger.is_by_samples || trigger.spins())
             || max_start_delay.is_some()
             || policy.budget.is_some()

@@ -182,15 +182,8 @@ impl TriggerState {
 
     /// Discards the samples that fired the trigger but were not received, or they would fire it
     /// again forever.
-    #[inline(always)]
-    pub(super) fn use_up(&self, inputs: &mut [Inbox]) {
-        if inputs.first().is_some_and(|first| !(self.is_by_any_sample && first.received_new())) {
-            self.discard_unreceived(inputs);
-        }
-    }
-
     #[inline(never)]
-    fn discard_unreceived(&self, inputs: &mut [Inbox]) {
+    pub(super) fn use_up(&self, inputs: &mut [Inbox]) {
         let driving = self.driving.clone().map_or(&mut [][..], |range| &mut inputs[range]);
         if !driving.iter().any(Inbox::received_new) {
             driving.iter_mut().for_each(Inbox::discard_offer);
