@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -279,4 +280,68 @@ fn a_signal_ends_a_start_up_that_does_not_end() {
     assert_eq!(said.next().unwrap(), "starting");
     signal(&child, libc::SIGTERM);
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
+}
+
+#[test]
+fn a_signal_ends_an_inlet_that_was_made_from_an_iterator() {
+    #[operator]
+    #[input(input: u32)]
+    struct Slow;
+
+    impl Compute for Slow {
+        fn compute(&mut self, mut io: SlowPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+            if *io.input.receive()? == 0 {
+                println!("\nsays running");
+            }
+            thread::sleep(Duration::from_millis(10));
+            Ok(())
+        }
+    }
+
+    let mut child = as_child(|| {
+        with_default_signals();
+        let graph = graph! { let source = (0..3000_u32).collect::<Inlet<_>>(); let slow = Slow; source -> slow; };
+        let report = graph.compile(host())?.run()?;
+        let [source, slow] = ["source", "slow"].map(|it| report.operator(it).unwrap());
+        println!(
+            "says {} {} {}",
+            report.outcome,
+            source.discarded > 0,
+            source.discarded + slow.activations
+        );
+        Ok(())
+    });
+    let mut said = said(&mut child);
+    assert_eq!(said.next().unwrap(), "running");
+    signal(&child, libc::SIGINT);
+    assert_eq!(said.next().unwrap(), "interrupted true 3000");
+    assert!(child.wait().unwrap().success());
+}
+
+/// Beside other tests, their threads would be taken to have the handle.
+#[test]
+fn an_operator_that_shares_a_handle_with_the_application_is_waited_for() {
+    #[operator(trigger = on_clock(Duration::from_millis(1500)))]
+    struct SendsLate(Arc<hsdk_core::Sender<u64>>);
+
+    impl Compute for SendsLate {
+        fn compute(&mut self, _: SendsLatePorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+            if cx.index() == 1 { Ok(self.0.try_send(2)?) } else { Ok(()) }
+        }
+    }
+
+    warnings(as_child(|| {
+        let ((inlet, sender), (outlet, receiver)) = (Inlet::<u64>::new(2), Outlet::new());
+        let sender = Arc::new(sender);
+        let graph = graph! {
+            let source = inlet;
+            let sink = outlet;
+            let late = SendsLate(Arc::clone(&sender));
+            source -> sink;
+        };
+        let _session = graph.compile(host().stall_timeout(Duration::from_millis(100)))?.start()?;
+        sender.send(1)?;
+        assert_eq!(receiver.take(2).map(|it| *it).collect::<Vec<_>>(), [1, 2]);
+        Ok(())
+    }));
 }

@@ -140,7 +140,10 @@ impl<I> Sender<I> {
                         None => SendError::Closed(item),
                     })
                 }
-                _ if state.is_full() => Err(SendError::Full(item)),
+                _ if state.is_full() => {
+                    state.refusals += 1;
+                    Err(SendError::Full(item))
+                }
                 _ => {
                     state.push((item, stamping));
                     Ok(())
@@ -263,6 +266,14 @@ impl<I: Send> EventSource for Items<I> {
     fn wind_down(&self) -> bool {
         self.0.close();
         true
+    }
+
+    fn is_prefilled(&self) -> bool {
+        matches!(self.0.lock().items_mut().next(), Some((_, Stamping::AtEmit)))
+    }
+
+    fn refusals(&self) -> u64 {
+        self.0.lock().refusals
     }
 
     /// An activation that is under way may still be sending, and must not fail for the stop's sake.

@@ -23,6 +23,7 @@ pub(crate) struct State<I> {
     pub(crate) closed: bool,
     /// Nobody waits any more.
     pub(crate) halted: bool,
+    pub(crate) refusals: u64,
     subscribers: Subscribers,
     /// That of an endpoint, once it has started, with the operator's index.
     session: Option<(Arc<SessionLink>, usize)>,
@@ -75,6 +76,7 @@ impl<I> Channel<I> {
             capacity: capacity.max(1),
             closed: false,
             halted: false,
+            refusals: 0,
             subscribers,
             session,
             holders,

@@ -54,7 +54,9 @@ impl Outbox {
             self.check_room(true, false)?;
             let sent = self.is_watched.then(|| self.watch(content()));
             let envelope = self.stamped(metadata, sent);
-            if let Some(queue) = self.queues.first_mut() {
+            if !Batch::flush() {
+                self.postpone(envelope(content()));
+            } else if let Some(queue) = self.queues.first_mut() {
                 queue.push(|| envelope(content()));
             }
             return Ok(());
@@ -73,14 +75,37 @@ impl Outbox {
         }
         let sent = self.is_watched.then(|| self.watch(content.clone()));
         let envelope = self.stamped(metadata.or(forwarded), sent);
-        let Some((last, others)) = self.queues.split_last_mut() else { return Ok(()) };
+        if Batch::flush() {
+            self.push(content, envelope);
+        } else {
+            self.postpone(envelope(content));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push(&mut self, content: Content, envelope: impl Fn(Content) -> Envelope) {
+        let Some((last, others)) = self.queues.split_last_mut() else { return };
         for queue in others {
             let content = content.clone().retyped(queue.widened_to.as_deref());
             queue.push(|| envelope(content));
         }
         let content = content.retyped(last.widened_to.as_deref()).by_words();
         last.push(|| envelope(content));
-        Ok(())
+    }
+
+    /// A sample must not go ahead of the sets that came before it.
+    #[cold]
+    fn postpone(&mut self, envelope: Envelope) {
+        self.postponed.push(envelope);
+    }
+
+    /// Its queues still have the room with which the activation began.
+    pub(crate) fn send_postponed(&mut self) {
+        for Envelope { sent, entered, metadata, content } in std::mem::take(&mut self.postponed) {
+            self.push(content, |content| Envelope { sent, entered, metadata, content });
+        }
+        self.is_known_free = false;
     }
 
     /// Takes the next sequence number, for a sample that may be emitted later or never.
@@ -112,7 +137,6 @@ impl Outbox {
         let (source, Metadata { sequence, frame_id, capture_time, flags, origin }) =
             (carried.source, carried.get());
         let flags = flags | if self.stamp.is_degraded() { Metadata::DEGRADED } else { 0 };
-        Batch::flush();
         self.stamp.forget_rank();
         (self.emits, self.sequence, self.is_known_free) =
             (self.emits + 1, self.sequence + 1, false);

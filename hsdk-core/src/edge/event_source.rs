@@ -52,6 +52,16 @@ pub trait EventSource: Send + Sync {
         false
     }
 
+    /// Whether it has had all its values from the start, so that they are not under way.
+    fn is_prefilled(&self) -> bool {
+        false
+    }
+
+    /// How many values it has had no room for.
+    fn refusals(&self) -> u64 {
+        0
+    }
+
     /// The run is ending, so nobody must wait for the operator. Any thread may say so.
     fn halt(&self) {
         self.close();

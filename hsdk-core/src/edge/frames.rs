@@ -23,8 +23,9 @@ impl Outbox {
             return new(time);
         }
         let Some(mut cause) = self.stamp.cause() else { return new(self.stamp.time()) };
-        if self.max_emits > 1 {
-            // It may have gathered frames or split one, so a join must not take its samples for the cause's own results.
+        if self.max_emits > 1 && self.sequence + 1 != self.stamp.causes() {
+            // It has not emitted once for each sample. It may have gathered frames or split one,
+            // so a join must not take its samples for the cause's own results.
             cause.source = self.stamp.source.at_run_of(cause.source);
         }
         cause
@@ -52,7 +53,7 @@ impl Outbox {
         let cause =
             if let Frames::Of(cause) = self.frames { Some(cause) } else { self.stamp.cause() };
         let is_of_its_source = |cause: &Carried| {
-            (frame_id, capture_time) == (cause.frame_id, cause.capture_time())
+            frame_id == cause.frame_id
                 || (frame_id < cause.frame_id && capture_time < cause.capture_time())
         };
         if let Some(cause) = cause.filter(is_of_its_source) {

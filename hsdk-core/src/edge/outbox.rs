@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::backpressure::Backpressure;
 use super::content::{Content, Copyable};
+use super::envelope::Envelope;
 use super::metadata::Carried;
 use super::port::OutputDeclaration;
 use super::queue::Pusher;
@@ -91,6 +92,8 @@ pub struct Outbox {
     /// What has not been logged yet, if the session keeps an emit log.
     pub(super) emitted: Option<Vec<Content>>,
     pub(super) numbering: Box<Numbering>,
+    /// What waits for its operator's postponed sets.
+    pub(super) postponed: Vec<Envelope>,
     demand: Demand,
 }
 
@@ -120,6 +123,7 @@ impl Outbox {
             is_known_free: false,
             frames: Frames::New(None),
             numbering: Box::default(),
+            postponed: Vec::new(),
             demand: Demand::default(),
         }
     }
@@ -207,6 +211,11 @@ impl Outbox {
     #[inline]
     pub(crate) fn is_backpressured(&self) -> bool {
         self.retries && self.emits == 0 && self.has_full_queue()
+    }
+
+    /// In the current activation.
+    pub(crate) fn has_emitted(&self) -> bool {
+        self.emits > 0
     }
 
     /// Returns whether it has emitted.

@@ -11,6 +11,7 @@ use super::inbox::Inbox;
 use super::outbox::{Frames, Outbox};
 use super::port::Select;
 use super::queue::Listeners;
+use super::skips::Skips;
 use super::stamp::Stamp;
 use crate::base::each;
 
@@ -27,6 +28,8 @@ pub(crate) struct Ports {
     pub(crate) causes: Causes,
     pub(crate) inputs: SmallVec<[Inbox; 1]>,
     pub(crate) outputs: SmallVec<[Outbox; 1]>,
+    /// For a join, those of the regions before it. For a region, its own, if there is such a join.
+    pub(crate) skips: Box<[Arc<Skips>]>,
 }
 
 /// Which samples give their frame to what an activation emits.

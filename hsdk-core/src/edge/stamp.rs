@@ -34,6 +34,8 @@ struct Cause {
     frame_id: AtomicU64,
     captured: AtomicU64,
     source: AtomicU32,
+    /// How many samples have been received on the input that ranks first.
+    count: AtomicU64,
 }
 
 impl Stamp {
@@ -66,6 +68,7 @@ impl Stamp {
 
     /// Follows a sample that has just been received, unless one of a lesser rank has been since the latest emit.
     pub(super) fn follow_received(&self, rank: u32, sample: &Carried) {
+        self.cause.count.store(self.causes() + u64::from(rank == 0), Relaxed);
         if rank <= self.rank.load(Relaxed) {
             self.rank.store(rank, Relaxed);
             self.follow(sample);
@@ -80,12 +83,16 @@ impl Stamp {
 
     /// `None` before any sample has been followed.
     pub(super) fn cause(&self) -> Option<Carried> {
-        let Cause { frame_id, captured, source } = &self.cause;
+        let Cause { frame_id, captured, source, .. } = &self.cause;
         let metadata = Metadata::new(
             frame_id.load(Relaxed),
             Moment::from_bits(captured.load(Relaxed))?.into(),
         );
         Some(Carried::new(metadata, Source(source.load(Relaxed))))
+    }
+
+    pub(super) fn causes(&self) -> u64 {
+        self.cause.count.load(Relaxed)
     }
 
     pub(crate) fn enter_budget(&self, when: Option<Moment>) {

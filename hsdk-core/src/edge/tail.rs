@@ -19,6 +19,7 @@ impl Outbox {
     /// Queues what there is room for, and returns whether that was anything. If nothing more is to come, it closes
     /// each queue that has had all.
     pub(crate) fn send_tail(&mut self, is_complete: bool) -> bool {
+        let is_complete = is_complete && self.postponed.is_empty();
         self.queues.iter_mut().fold(false, |has_sent, queue| {
             let sends = queue.send_tail();
             if is_complete && queue.unsent() == 0 {
@@ -40,6 +41,7 @@ impl Outbox {
 
     /// At tear-down, counts its tail and so many more samples as discarded.
     pub(crate) fn discard(&mut self, more: usize) {
+        let more = more + self.postponed.drain(..).count();
         self.queues.iter_mut().for_each(|queue| queue.discard(more));
     }
 }

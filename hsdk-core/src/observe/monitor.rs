@@ -17,6 +17,7 @@ use crate::plan::{Blueprint, title};
 pub(crate) enum Phase {
     Idle,
     Activating,
+    SettingUp,
     Starting,
     Stopping,
     Dropping,
@@ -47,7 +48,8 @@ impl ThreadStatus {
     }
 
     pub(crate) fn is_in_hook(&self) -> bool {
-        [Phase::Starting as u8, Phase::Stopping as u8].contains(&self.phase.load(Relaxed))
+        [Phase::SettingUp as u8, Phase::Starting as u8, Phase::Stopping as u8]
+            .contains(&self.phase.load(Relaxed))
     }
 
     /// The task that has its turn, if the partition is in a round.
@@ -56,12 +58,13 @@ impl ThreadStatus {
     }
 
     fn describe(&self, plan: &Blueprint, partition: &str) -> Option<String> {
-        use Phase::{Activating, Draining, Dropping, Idle, Starting, Stopping};
-        let phases = [Idle, Activating, Starting, Stopping, Dropping, Draining];
+        use Phase::{Activating, Draining, Dropping, Idle, SettingUp, Starting, Stopping};
+        let phases = [Idle, Activating, SettingUp, Starting, Stopping, Dropping, Draining];
         let name = || &plan.operators[self.operator()].name;
         Some(match phases[usize::from(self.phase.load(Relaxed))] {
             Idle => return None,
             Activating => format!("{} is in an activation", title(plan, self.operator())),
+            SettingUp => format!("`{}` is in `setup`", name()),
             Starting => format!("`{}` is in `start`", name()),
             Stopping => format!("`{}` is in `stop`", name()),
             Dropping => format!("`{}`, or a value queued for it, is being dropped", name()),

@@ -1,5 +1,6 @@
 //! Finds an operator that keeps its partition's thread from the others, by looking now and then.
 
+use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use index_vec::{IndexVec, index_vec};
@@ -7,7 +8,7 @@ use index_vec::{IndexVec, index_vec};
 use super::metrics::Metrics;
 use super::monitor::Monitor;
 use crate::graph::PartitionId;
-use crate::operator::OperatorId;
+use crate::operator::{OperatorId, Requests};
 use crate::plan::Blueprint;
 
 pub(crate) struct Starvation {
@@ -29,14 +30,23 @@ impl Starvation {
         }
     }
 
-    pub(crate) fn look(&mut self, plan: &Blueprint, monitor: &Monitor, metrics: &Metrics) {
+    pub(crate) fn look(
+        &mut self,
+        plan: &Blueprint,
+        monitor: &Monitor,
+        metrics: &Metrics,
+        requests: &Requests,
+    ) {
+        let refusals: HashMap<_, _> =
+            requests.endpoints().map(|(id, it)| (id, it.refusals())).collect();
         for (partition, tasks) in plan.tasks.iter_enumerated() {
             let (running, mut victims) = (monitor.statuses[partition].activating(), [false; 2]);
             for head in tasks.iter().map(|it| it.head) {
                 let counts = &metrics.operators[head].counters;
                 let missed = counts.missed_ticks.get()
                     + counts.late_starts.get()
-                    + counts.dropped.load(Relaxed);
+                    + counts.dropped.load(Relaxed)
+                    + refusals.get(&head).unwrap_or(&0);
                 let has_suffered = std::mem::replace(&mut self.missed[head], missed) < missed;
                 // One that is held back could not have run anyway.
                 victims[usize::from(Some(head) != running)] |=

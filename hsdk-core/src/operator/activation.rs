@@ -82,7 +82,7 @@ impl Activation<'_> {
         &self.operator.name
     }
 
-    /// How many successful activations of this operator came before.
+    /// How many activations of this operator came before. One that is tried again counts once.
     #[inline]
     pub fn index(&self) -> u64 {
         self.operator.counts.activations.get()

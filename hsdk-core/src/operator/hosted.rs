@@ -78,6 +78,11 @@ impl Hosted {
         }
     }
 
+    /// Whether an activation could use an endpoint's handle, or drop a sample, that it shares with the application.
+    pub(crate) fn may_share_handles(&self) -> bool {
+        matches!(&self.0, Kind::Compute(it) if it.owns_anything() && it.endpoint().is_none())
+    }
+
     pub(crate) fn run_hook(&mut self, hook: Hook, cx: &mut Lifecycle<'_>) -> Result<()> {
         match &mut self.0 {
             Kind::Compute(operator) => operator.run_hook(hook, cx),
@@ -120,6 +125,8 @@ pub(crate) trait AnyCompute: Settings + Send {
 
     fn spare_samples(&self) -> usize;
 
+    fn owns_anything(&self) -> bool;
+
     fn endpoint(&self) -> Option<Arc<dyn EventSource>>;
 
     fn activate(
@@ -142,6 +149,10 @@ impl<O: Compute + BindQueues> AnyCompute for O {
 
     fn spare_samples(&self) -> usize {
         O::SPARE_SAMPLES
+    }
+
+    fn owns_anything(&self) -> bool {
+        std::mem::needs_drop::<O>()
     }
 
     fn endpoint(&self) -> Option<Arc<dyn EventSource>> {

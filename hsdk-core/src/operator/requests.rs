@@ -1,6 +1,7 @@
 //! What operators and other threads can ask of a running session.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::{Arc, Mutex, Weak, mpsc};
@@ -20,8 +21,9 @@ pub(crate) enum Request {
     Stop,
     /// Holds the name that was asked for. Its operators stay paused until each is resumed.
     Restart(String),
-    /// A `restartable` operator has failed. The request for its restart follows.
-    Recover(OperatorId, Error),
+    /// A `restartable` operator has failed. The request for its restart follows. The range holds the index of the
+    /// activation if that counts as done, and is empty at that index if it is tried again.
+    Recover(OperatorId, Error, Range<u64>),
     /// Says what each operator waits for.
     Describe(mpsc::Sender<Vec<String>>),
     /// Under a manual clock: gives every partition one round, and tells what came of that.
@@ -91,6 +93,13 @@ impl Requests {
         if self.pending.fetch_or(COMPLETION, AcqRel) & COMPLETION == 0 {
             self.wakers.iter().for_each(|task| task.wake(Reason::Event));
         }
+    }
+
+    /// A completion for which an inlet that was made from an iterator does not emit the rest of it.
+    pub(crate) fn request_early_completion(&self) {
+        let prefilled = self.endpoints().filter(|(_, source)| source.is_prefilled());
+        prefilled.for_each(|(inlet, _)| self.request_ending(inlet, EndRequest::Finish));
+        self.request_completion();
     }
 
     pub(crate) fn request_ending(&self, task: OperatorId, ending: EndRequest) {
@@ -167,8 +176,14 @@ impl Requests {
     }
 
     /// Has a `restartable` operator that has failed restarted, unless it has done so too often.
-    pub(crate) fn recover(&self, operator: OperatorId, name: &str, error: Error) -> Result<()> {
-        (self.supervisor)(Request::Recover(operator, error));
+    pub(crate) fn recover(
+        &self,
+        operator: OperatorId,
+        name: &str,
+        error: Error,
+        done: Range<u64>,
+    ) -> Result<()> {
+        (self.supervisor)(Request::Recover(operator, error, done));
         self.request_restart(name)
     }
 

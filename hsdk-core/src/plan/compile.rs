@@ -78,6 +78,7 @@ impl Graph {
                 name: operator.name,
                 declaration: operator.declaration,
                 capture_eligible: operator.hosted.as_capture().is_some(),
+                may_share_handles: operator.hosted.may_share_handles(),
                 restartable: operator.restartable,
                 background: operator.background,
                 depends_on: operator.depends_on,

@@ -10,10 +10,12 @@ use crate::base::{Code, Error, Profile};
 use crate::graph::{ConstraintId, Graph, PartitionId, Wiring};
 use crate::operator::{Declaration, OperatorId, PlaceId};
 
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub(crate) struct OperatorPlan {
     pub(crate) name: String,
     pub(crate) declaration: Declaration,
     pub(crate) capture_eligible: bool,
+    pub(crate) may_share_handles: bool,
     pub(crate) restartable: bool,
     pub(crate) background: bool,
     pub(crate) depends_on: Vec<OperatorId>,

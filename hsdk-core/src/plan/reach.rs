@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use index_vec::{IndexVec, index_vec};
 
 use super::blueprint::Blueprint;
+use crate::edge::Select;
+use crate::graph::{EdgeId, PortId};
 use crate::operator::OperatorId;
 
 /// By operator, whether it is in the set.
@@ -23,6 +25,32 @@ impl Blueprint {
         self.reach(from, |id, ahead| {
             ahead.extend(self.wiring.incoming(&[id]).map(|it| self.edges[it].from.operator));
         })
+    }
+
+    /// The operators that would wait in vain for a frame which this output leaves out, with others' samples of it at hand.
+    pub(crate) fn joins_behind(&self, output: PortId) -> Vec<OperatorId> {
+        let awaited = |id: OperatorId| {
+            let inputs = self.operators[id].declaration.inputs.iter().enumerate();
+            inputs
+                .filter(|(_, it)| !it.optional && it.select == Select::Oldest)
+                .map(|(port, _)| port)
+        };
+        let needing = |edge: EdgeId| {
+            let PortId { operator: id, port } = self.edges[edge].to;
+            let needs_all = self.operators[id].capture_eligible
+                || !self.operators[id].declaration.fires_per_sample;
+            (awaited(id).any(|it| it == port) && (needs_all || awaited(id).count() == 1))
+                .then_some(id)
+        };
+        let first = self.wiring.edges_out_of(output).iter().copied().filter_map(needing);
+        let behind = self.reach(first, |id, ahead| {
+            ahead.extend(self.wiring.outgoing(&[id]).filter_map(needing));
+        });
+        self.heads()
+            .filter(|&it| {
+                behind[it] && self.task_of(it).region.is_none() && awaited(it).count() > 1
+            })
+            .collect()
     }
 
     fn reach(

@@ -191,7 +191,8 @@ impl RecordedRegion {
         let Some(undecided) = &mut self.undecided else { return Ok(()) };
         // Each launch of a region without an ingress is a frame, also one that is skipped.
         ports.outputs.iter_mut().for_each(Outbox::use_up_number);
-        let launch = Launch { slot: self.slot, result, entered: ports.stamp.entered() };
+        let launch =
+            Launch { slot: self.slot, result, entered: ports.stamp.entered(), is_skipped: false };
         undecided
             .add(launch, plan.streams.regions[index].streams[self.slot])
             .map_err(|it| blame(it.into()))?;
@@ -267,14 +268,17 @@ impl RecordedRegion {
     pub(crate) fn deliver(&mut self, plan: &Blueprint, ports: &mut Ports) -> Result<bool, Error> {
         let blame = |failure: Failure| blame(plan, self.index, failure.into(), Code::GpuFailed);
         let Some(undecided) = &mut self.undecided else { return Ok(false) };
-        let Some(Launch { result, entered, .. }) =
+        let Some(Launch { result, entered, is_skipped, .. }) =
             undecided.take().map_err(|it| blame(it.into()))?
         else {
             return Ok(false);
         };
         if let Some((loan, metadata)) = result {
-            ports.stamp.enter_budget(entered);
-            ports.outputs[0].emit_numbered(loan, metadata).map_err(blame)?;
+            ports.skips.iter().for_each(|skips| skips.note(&metadata, is_skipped));
+            if !is_skipped {
+                ports.stamp.enter_budget(entered);
+                ports.outputs[0].emit_numbered(loan, metadata).map_err(blame)?;
+            }
         }
         Ok(true)
     }

@@ -17,6 +17,7 @@ pub(super) struct Launch {
     pub(super) slot: usize,
     pub(super) result: Option<(Outgoing, Carried)>,
     pub(super) entered: Option<Moment>,
+    pub(super) is_skipped: bool,
 }
 
 /// How the host learns of a verdict.
@@ -99,7 +100,7 @@ impl Undecided {
         }
     }
 
-    /// Takes and counts the oldest launch, if it has been decided. A skipped one has no result.
+    /// Takes and counts the oldest launch, if it has been decided.
     pub(super) fn take(&mut self) -> Result<Option<Launch>, Error> {
         let Some(&(Launch { slot, .. }, stream, ticket)) = self.launches.front() else {
             return Ok(None);
@@ -112,7 +113,7 @@ impl Undecided {
         Ok(self.launches.pop_front_if(|_| verdict != Verdict::Pending).map(|(mut launch, ..)| {
             if verdict == Verdict::Skipped {
                 self.counts.skipped.add(1);
-                launch.result = None;
+                launch.is_skipped = true;
             } else if verdict == Verdict::AtLimit {
                 self.counts.at_limit.add(1);
                 launch
@@ -126,8 +127,7 @@ impl Undecided {
 
     /// Drops what a stop has left, once the streams have drained. Returns how many results that were.
     pub(super) fn discard(&mut self) -> usize {
-        let decided =
-            std::iter::from_fn(|| self.take().ok()?).filter(|it| it.result.is_some()).count();
+        let decided = std::iter::from_fn(|| self.take().ok()?).filter(|it| !it.is_skipped).count();
         decided + self.launches.drain(..).count()
     }
 }

@@ -10,7 +10,7 @@ use super::partition_state::PartitionState;
 use super::task::Task;
 use super::uncaptured;
 use crate::base::{Error, Failure, Profile, Result};
-use crate::edge::Inbox;
+use crate::edge::{Inbox, Outbox};
 use crate::operator::{Activation, Kind, Requests, Violation};
 use crate::plan::{Blueprint, blame_operator};
 use crate::submit::Submitter;
@@ -56,6 +56,7 @@ impl Task {
                 uncaptured::activate(plan, self.plan.head, &**operator, &mut self.ports, submitter)
             }
         });
+        self.keep_postponed_sets();
         done.or_else(|failure| {
             // Backpressure is no failure where the activation can be tried again.
             self.refusal = failure.downcast_ref().copied().filter(|_| self.plan.may_retry);
@@ -66,7 +67,7 @@ impl Task {
         })
     }
 
-    /// Has it restarted, and the activation tried again, if it is `restartable` and the error is its own.
+    /// Has it restarted, if it is `restartable` and the error is its own.
     #[cold]
     fn recover(
         &mut self,
@@ -78,9 +79,11 @@ impl Task {
         if !(operator.restartable && error.is_recoverable() && plan.options.restart_limit > 0) {
             return Err(error);
         }
-        self.has_failed = true;
+        // What has been emitted cannot be taken back, and must not come twice.
+        self.has_failed = !self.ports.outputs.iter().any(Outbox::has_emitted);
+        let index = self.running.counts.activations.get();
         requests
-            .recover(head, &operator.name, error)
+            .recover(head, &operator.name, error, index..index + u64::from(!self.has_failed))
             .map_err(|it| blame_operator(plan, head, it, ""))
     }
 

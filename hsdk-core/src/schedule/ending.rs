@@ -100,6 +100,7 @@ impl Task {
         });
         stamp.reset();
         let has_emitted = outputs.iter_mut().fold(false, |any, it| any | it.end_activation());
+        self.keep_postponed_sets();
         self.log_emits(state)?;
         match ended {
             Ok(()) => Ok(None),

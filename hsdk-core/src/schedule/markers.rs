@@ -99,7 +99,10 @@ fn advance(
                 && input.has_new()
                 && tasks[task].settings.trigger.is_by_samples
         };
+        // A writer's postponed samples come after its own marker.
+        let is_writer = stop.head == route.stops[0].head;
         if tasks[task].keeps_samples_back()
+            || (tasks[task].postponed.is_some() && !is_writer)
             || inputs().zip(&*bookmarks).any(|(it, &mark)| !it.has_passed(mark) || is_due(it))
         {
             return has_moved;

@@ -9,6 +9,7 @@ mod observation;
 mod pacing;
 mod pairing;
 mod partition_state;
+mod postponed;
 mod scheduler;
 mod settings;
 mod shared_state;

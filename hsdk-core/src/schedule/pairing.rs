@@ -1,19 +1,30 @@
 //! Decides which samples of several inputs go together: by their frame, or by their capture time.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::edge::{Inbox, Select};
+use crate::edge::{Carried, Inbox, Select, Skips};
+
+/// That of its oldest sample, unless the input takes no part in pairing.
+fn paired_frame(input: &mut Inbox) -> Option<Carried> {
+    let is_paired = !input.optional && input.select == Select::Oldest;
+    Some(is_paired.then(|| input.peek())??.metadata)
+}
+
+/// Drops each oldest sample whose frame has been skipped. Returns whether any was.
+#[inline(never)]
+pub(super) fn discard_skipped(inputs: &mut [Inbox], skips: &[Arc<Skips>]) -> bool {
+    inputs.iter_mut().fold(false, |discarded, input| {
+        let is_skipped =
+            skips.iter().any(|skips| paired_frame(input).is_some_and(|it| skips.has(&it)));
+        (is_skipped && input.discard()) | discarded
+    })
+}
 
 /// Drops each oldest sample whose frame another branch of the same source has lost. Returns whether any was.
 #[inline(never)]
 pub(super) fn discard_unpaired(inputs: &mut [Inbox]) -> bool {
-    let frame = |input: &mut Inbox| {
-        let is_paired = !input.optional && input.select == Select::Oldest;
-        is_paired
-            .then(|| input.peek())
-            .flatten()
-            .map(|it| (it.metadata.source, it.metadata.frame_id))
-    };
+    let frame = |input: &mut Inbox| paired_frame(input).map(|it| (it.source, it.frame_id));
     (0..inputs.len()).fold(false, |discarded, index| {
         let is_behind = frame(&mut inputs[index]).is_some_and(|(source, frame_id)| {
             inputs.iter_mut().filter_map(frame).any(|other| source.is_behind(frame_id, other))

@@ -33,7 +33,7 @@ struct Known {
 pub(super) struct Sharing {
     pub(super) writer: OperatorId,
     pub(super) reader: OperatorId,
-    /// Whether it varies from frame to frame, and came to light only in an activation.
+    /// Whether it came to light only in an activation, and may have overtaken a frame by then.
     is_late: bool,
     noted_by: PartitionId,
 }
@@ -153,15 +153,16 @@ impl UseLog for PartitionLog {
         self.status.is_in_hook()
     }
 
-    fn note_sharing(&self, writer: usize, reader: usize, varies: bool) {
+    fn note_sharing(&self, writer: usize, reader: usize, at_risk: bool) -> bool {
         let [writer, reader] = [writer, reader].map(|it| self.plan.task_of(it.into()).head);
-        let is_late = varies && self.status.activating().is_some();
+        let is_activating = self.status.activating().is_some();
         lock(&self.shared.known).noted.push(Sharing {
             writer,
             reader,
-            is_late,
+            is_late: at_risk && is_activating,
             noted_by: self.partition,
         });
         self.shared.version.fetch_add(1, Release);
+        is_activating && self.plan.downstream([writer])[reader]
     }
 }

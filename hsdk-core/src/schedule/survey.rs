@@ -68,7 +68,7 @@ impl Task {
         if let Some(port) = self.ports.outputs.iter().position(Outbox::has_tail) {
             return room(self, port);
         }
-        if self.finished {
+        if self.finished && self.postponed.is_none() {
             return Awaited::Nothing;
         }
         if self.keeps_samples_back() || state.requests.is_paused(self.plan.head) {

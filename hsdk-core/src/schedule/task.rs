@@ -17,6 +17,7 @@ use crate::operator::{OperatorId, PlaceId, Running};
 use crate::plan::{TaskPlan, blame_operator};
 use crate::region::{Boundaries, RecordedRegion};
 use crate::report::Counters;
+use crate::tensor::Sets;
 
 /// Why a turn has passed without an activation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +43,7 @@ pub(crate) struct Task {
     /// Its last activation met backpressure, and is owed once there is room.
     pub(super) retrying: bool,
     pub(super) finished: bool,
-    /// It is `restartable`, and the activation that is ending has failed.
+    /// It is `restartable`, and the activation that is ending has failed before it emitted, and so is tried again.
     pub(super) has_failed: bool,
     /// What the activation that is ending met.
     pub(super) refusal: Option<Backpressure>,
@@ -61,6 +62,8 @@ pub(crate) struct Task {
     pub(super) last_idle: Option<Instant>,
     /// Set if it writes state that is read downstream.
     pub(super) route: Option<Arc<Route>>,
+    /// The first that it has made of such state, while earlier frames may be under way.
+    pub(super) postponed: Option<Sets>,
     /// Set if it is also fed by `background` operators, for which it does not stay.
     pub(super) foreground_inputs: Option<Box<[usize]>>,
 }
@@ -126,6 +129,7 @@ impl Task {
             finished: false,
             has_failed: false,
             route: None,
+            postponed: None,
             foreground_inputs,
             plan,
             place,
@@ -139,14 +143,15 @@ impl Task {
     pub(super) fn classify(&mut self) {
         let Evaluated { trigger, complete_after, max_start_delay } = &self.settings;
         let TaskPlan { policy, may_retry, .. } = self.plan;
-        let decides = self.region.as_ref().is_some_and(|region| region.decides());
+        let sends_late =
+            self.postponed.is_some() || self.region.as_ref().is_some_and(|region| region.decides());
         let needs_review = self.finished
-            || decides
+            || sends_late
             || self.ports.inputs.iter().any(|input| input.select == Select::Latest)
             || self.region.as_ref().is_some_and(|region| region.slots() > 1);
         self.follows_producers = trigger.is_by_samples
             && complete_after.is_none()
-            && !(self.plan.lingers || decides)
+            && !(self.plan.lingers || sends_late)
             && !self.ports.inputs.iter().any(Inbox::has_max_age);
         self.has_extras = !(trigger.is_by_samples || trigger.spins())
             || max_start_delay.is_some()
@@ -263,6 +268,9 @@ impl Task {
 
     /// Sees whether it is paused or done, and brings its inputs up to date. `None` if it may go on.
     fn review(&mut self, state: &mut PartitionState) -> Result<Option<Pass>, Error> {
+        if self.postponed.is_some() {
+            return Ok(Some(self.send_postponed()));
+        }
         if self.finished {
             return Ok(Some(self.after_end()));
         }
@@ -270,6 +278,7 @@ impl Task {
             return Ok(Some(Pass::Waits(Waiting::Event)));
         }
         self.ports.inputs.iter_mut().for_each(|input| input.refresh(state.clock()));
+        self.settings.trigger.pass_over_skipped(&mut self.ports);
         if self.ports.nobody_listens() || self.is_done(state) {
             return self.end(state).map(Some);
         }

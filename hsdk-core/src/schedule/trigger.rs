@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::pairing::{discard_stragglers, discard_unpaired, withhold_unaligned};
+use super::pairing::{discard_skipped, discard_stragglers, discard_unpaired, withhold_unaligned};
 use super::partition_state::PartitionState;
 use super::waiting::Waiting;
 use crate::base::{Clock, Result};
-use crate::edge::{EventSource, Inbox, SourceState, Stamp};
+use crate::edge::{EventSource, Inbox, Ports, SourceState, Stamp};
 use crate::operator::{PlaceId, Trigger};
 use crate::report::Counters;
 
@@ -100,6 +100,30 @@ impl TriggerState {
             || self.source().is_some_and(|source| source.state() == SourceState::Ended)
     }
 
+    /// Discards the samples for which a join would wait in vain, because `only_if` has skipped their frames.
+    #[inline]
+    pub(super) fn pass_over_skipped(&self, Ports { inputs, skips, .. }: &mut Ports) {
+        if self.needs_every_input && inputs.len() > 1 {
+            while !self.has_samples(inputs) && discard_skipped(inputs, skips) {}
+        }
+    }
+
+    /// Discards what has no partner, and returns whether the samples that are left would fire it. One that another
+    /// thread queues afterwards has not been matched, so the answer must not be looked up again.
+    #[inline]
+    fn match_samples(&self, inputs: &mut [Inbox]) -> bool {
+        while self.has_samples(inputs) {
+            let has_discarded = match self.trigger {
+                Trigger::Aligned(window) => discard_stragglers(inputs, window),
+                _ => self.needs_every_input && inputs.len() > 1 && discard_unpaired(inputs),
+            };
+            if !has_discarded {
+                return true;
+            }
+        }
+        false
+    }
+
     /// `None` if it has fired.
     #[inline]
     pub(super) fn waiting(
@@ -109,16 +133,12 @@ impl TriggerState {
         operator: PlaceId,
     ) -> Result<Option<Waiting>> {
         let source = self.source().map(EventSource::state);
-        if let Trigger::Aligned(window) = self.trigger {
-            while self.has_samples(inputs) && discard_stragglers(inputs, window) {}
-        } else if self.needs_every_input && inputs.len() > 1 {
-            while self.has_samples(inputs) && discard_unpaired(inputs) {}
-        }
+        let is_matched = self.match_samples(inputs);
         Ok(match (&self.trigger, self.next_tick) {
             _ if matches!(source, Some(SourceState::Shut | SourceState::Ended)) => {
                 Some(Waiting::Event)
             }
-            _ if !self.has_samples(inputs) => Some(Waiting::Sample),
+            _ if !is_matched => Some(Waiting::Sample),
             (Trigger::Event(_), _) if source == Some(SourceState::ShutAndSilent) => {
                 Some(Waiting::Poll)
             }

@@ -64,7 +64,7 @@ impl Plan {
         let Ok(signals) = caught.recv() else { unreachable!("it has started") };
         if !session.wait_until(|| signals.have_come(), POLL_PERIOD) && signals.have_come() {
             warn("interrupted; finishing the frames that are under way");
-            session.control.request_completion();
+            session.control.requests.request_early_completion();
             let mut last = (session.control.metrics.progress(), Instant::now());
             session.wait_until(
                 || {

@@ -1,6 +1,7 @@
 //! Stops and starts operators again: on request, and after a failure, with a pause.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::worker::{Shared, Worker};
@@ -45,8 +46,13 @@ impl Restarter {
         self.stopped.iter().map(|it| it.due).min()
     }
 
-    /// Gives the error back unless the operator is to be tried again.
-    pub(super) fn note_failure(&mut self, operator: OperatorId, error: Error) -> Result<(), Error> {
+    /// Gives the error back unless the operator is to be tried again. `done` has the activations that count despite it.
+    pub(super) fn note_failure(
+        &mut self,
+        operator: OperatorId,
+        error: Error,
+        done: Range<u64>,
+    ) -> Result<(), Error> {
         let Shared { plan, metrics, requests, .. } = &self.shared;
         if !(plan.operators[operator].restartable && error.is_recoverable())
             || requests.is_stopping()
@@ -54,11 +60,11 @@ impl Restarter {
             return Err(error);
         }
         let (counts, limit) = (&metrics.operators[operator].counters, plan.options.restart_limit);
-        let activations = counts.activations.get();
+
         let earlier = self
             .streaks
             .get(&operator)
-            .filter(|it| it.activations == activations)
+            .filter(|it| it.activations == done.start)
             .map_or(0, |it| it.failures);
         if earlier == limit {
             return Err(if limit == 0 {
@@ -71,7 +77,8 @@ impl Restarter {
             });
         }
         counts.failures.add(1);
-        let streak = Streak { failures: earlier + 1, activations, error: Some(error.copy()) };
+        let streak =
+            Streak { failures: earlier + 1, activations: done.end, error: Some(error.copy()) };
         self.streaks.insert(operator, streak);
         warn(format_args!("{error}; trying again in {:?}", self.pause(operator)));
         Ok(())
@@ -94,7 +101,8 @@ impl Restarter {
     /// Returns whether it has started, or else is to be tried again after its pause.
     fn try_start(&mut self, workers: &mut Workers, operator: OperatorId) -> Result<bool, Error> {
         if let Err(error) = workers.try_hook(operator, Hook::Start)? {
-            return self.note_failure(operator, error).map(|()| false);
+            let done = self.shared.metrics.operators[operator].counters.activations.get();
+            return self.note_failure(operator, error, done..done).map(|()| false);
         }
         self.streaks.entry(operator).and_modify(|it| it.error = None);
         Ok(true)

@@ -221,8 +221,8 @@ impl Supervisor {
             {
                 Some(Notice::Request(Request::Stop)) => return Ok(Outcome::Stopped),
                 Some(Notice::Request(Request::Restart(name))) => self.restarter.request(name),
-                Some(Notice::Request(Request::Recover(operator, error))) => {
-                    self.restarter.note_failure(operator, error)?;
+                Some(Notice::Request(Request::Recover(operator, error, done))) => {
+                    self.restarter.note_failure(operator, error, done)?;
                 }
                 Some(Notice::Request(Request::Describe(reply))) => _ = reply.send(self.waits()?),
                 Some(Notice::Request(Request::Step(reply))) => match self.step(&mut stalls)? {
@@ -241,7 +241,7 @@ impl Supervisor {
             if !is_manual {
                 self.restarter.advance(&mut self.workers)?;
                 if has_looked {
-                    starvation.look(&plan, &monitor, &metrics);
+                    starvation.look(&plan, &monitor, &metrics, &requests);
                     stalls.look(&self.workers)?;
                     self.ask_for_audits();
                 }
@@ -294,7 +294,7 @@ impl Supervisor {
 
     fn failures(&self) -> impl Iterator<Item = Error> {
         self.notices.try_iter().filter_map(|notice| match notice {
-            Notice::Failed(error) | Notice::Request(Request::Recover(_, error)) => Some(error),
+            Notice::Failed(error) | Notice::Request(Request::Recover(_, error, _)) => Some(error),
             _ => None,
         })
     }

@@ -166,7 +166,11 @@ impl Worker {
     pub(super) fn run_hook(&mut self, operator: OperatorId, hook: Hook) -> Result<(), Error> {
         let PartitionState { plan, operators, submitter, status, .. } = &mut self.state;
         status.turn_to(operator);
-        status.begin(if hook == Hook::Stop { Phase::Stopping } else { Phase::Starting });
+        status.begin(match hook {
+            Hook::Setup => Phase::SettingUp,
+            Hook::Start => Phase::Starting,
+            Hook::Stop => Phase::Stopping,
+        });
         let declaration = &plan.operators[operator].declaration;
         let inputs = declaration.inputs.iter().enumerate().filter_map(|(port, input)| {
             Some((input.name, plan.input_spec(PortId { operator, port })?.extents))

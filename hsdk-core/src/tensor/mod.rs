@@ -21,8 +21,8 @@ pub use memory::{
     Contiguous, Device, GpuVisible, HostVisible, Layout, Managed, Memory, Pageable, Pinned, Strided,
 };
 pub(crate) use operand::Operand;
-pub(crate) use param::Batch;
 pub use param::DeviceParam;
+pub(crate) use param::{Batch, Sets};
 pub(crate) use param_mailbox::{Bytes, MailboxReader};
 pub use shape::{
     Dyn, Dyn1, Dyn2, Dyn3, Dyn4, Dyn5, Dyn6, Extent, Extents, Fixed, Shape, Shape1, Shape2, Shape3,

@@ -10,10 +10,9 @@ use hsdk_kernel::ElementType;
 use super::memory::MemoryKind;
 use super::operand::Operand;
 use super::param_mailbox::Bytes;
-use super::param_value::{ParamValue, land};
+use super::param_value::{ParamValue, land, resend};
 use super::storage::{Role, Storage, StorageId};
 use crate::base::opaque_debug;
-use crate::order::Access;
 
 /// A plain value or struct in device memory, which any thread may [`set`](Self::set). Clones share it.
 ///
@@ -39,6 +38,8 @@ thread_local! {
     static PENDING: RefCell<Vec<(Arc<Storage>, Bytes)>> = const { RefCell::new(Vec::new()) };
     /// How many of those the thread's own work has been shown.
     static SHOWN: Cell<usize> = const { Cell::new(0) };
+    /// Whether they outlast the batch.
+    static POSTPONED: Cell<bool> = const { Cell::new(false) };
 }
 
 impl<T: Pod> DeviceParam<T> {
@@ -53,7 +54,7 @@ impl<T: Pod> DeviceParam<T> {
     /// Replaces the value. It never waits for the GPU.
     ///
     /// Inside `compute`, that activation's own GPU work sees it at once. For all others, its sets land
-    /// together when it next emits, or ends.
+    /// together when it next emits, or ends. A reader downstream sees them from that frame on.
     pub fn set(&self, value: T) {
         let (param, value) = (&self.operand.storage, bytemuck::bytes_of(&value));
         if MODE.get() == Mode::Immediate {
@@ -97,22 +98,53 @@ impl Batch {
         drop(self);
     }
 
-    /// Lands this thread's sets so far.
+    /// Lands this thread's sets so far. Returns false if they have been postponed instead, because earlier frames may
+    /// still be on their way to a reader.
     #[inline]
-    pub(crate) fn flush() {
+    pub(crate) fn flush() -> bool {
         #[cold]
-        fn land_pending() {
-            PENDING.with_borrow_mut(|pending| {
-                land(pending.iter().map(|(param, value)| (param.param_value(), Some(&**value))));
-                pending.dedup_by(|one, other| Arc::ptr_eq(&one.0, &other.0));
-                pending.drain(..).for_each(|(param, _)| param.note_user(Access::Write));
-            });
+        fn land_pending(pending: &mut Vec<(Arc<Storage>, Bytes)>) -> bool {
+            let by_param = pending.chunk_by(|one, other| Arc::ptr_eq(&one.0, &other.0));
+            POSTPONED
+                .set(by_param.fold(POSTPONED.get(), |any, sets| any | sets[0].0.note_setter()));
+            if POSTPONED.get() {
+                return false;
+            }
+            land_all(pending);
             SHOWN.set(0);
             MODE.set(Mode::Batching);
+            true
         }
-        if MODE.get() == Mode::Pending {
-            land_pending();
-        }
+        MODE.get() != Mode::Pending || PENDING.with_borrow_mut(land_pending)
+    }
+
+    #[inline]
+    pub(crate) fn has_postponed() -> bool {
+        POSTPONED.get()
+    }
+
+    /// What the latest batch has left.
+    #[cold]
+    pub(crate) fn take_postponed() -> Sets {
+        let sets = PENDING.with_borrow_mut(|pending| pending.split_off(0));
+        sets.iter().for_each(|(param, _)| resend(param.param_value()));
+        SHOWN.set(0);
+        POSTPONED.set(false);
+        Sets(sets)
+    }
+}
+
+fn land_all(sets: &mut Vec<(Arc<Storage>, Bytes)>) {
+    land(sets.iter().map(|(param, value)| (param.param_value(), Some(&**value))));
+    sets.clear();
+}
+
+/// They land when this is dropped.
+pub(crate) struct Sets(Vec<(Arc<Storage>, Bytes)>);
+
+impl Drop for Sets {
+    fn drop(&mut self) {
+        land_all(&mut self.0);
     }
 }
 

@@ -38,6 +38,17 @@ impl ParamValue {
     }
 }
 
+/// Undoes what its readers have been shown apart from it.
+pub(super) fn resend(param: &ParamValue) {
+    let (_landing, state) = (lock(&LANDING), lock(&param.0));
+    for (reader, index) in &state.readers {
+        if let Some(mailbox) = reader.upgrade() {
+            mailbox.stage(*index, Some(&state.value));
+            mailbox.publish();
+        }
+    }
+}
+
 /// Each reader sees all of these changes, or none. A value of `None` tells of a drop.
 pub(super) fn land<'a>(changes: impl IntoIterator<Item = (&'a ParamValue, Option<&'a [u8]>)>) {
     let mut due = lock(&LANDING);

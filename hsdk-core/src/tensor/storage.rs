@@ -100,6 +100,11 @@ impl Storage {
         }
     }
 
+    /// The same for a parameter that is about to be set. Returns whether the task turns out to be upstream of a reader.
+    pub(super) fn note_setter(&self) -> bool {
+        self.users.note(Access::Write, true)
+    }
+
     /// The same in a hook, whose own uses belong to no frame and do not count.
     pub(crate) fn declare_user(&self, access: Access) {
         self.users.declare(access);

@@ -20,8 +20,9 @@ pub(crate) trait UseLog {
     fn is_in_hook(&self) -> bool;
 
     /// Told once for each buffer or parameter that the one writes and the other reads. A parameter that has been set at most once
-    /// is a setting, and not state that `varies` from frame to frame.
-    fn note_sharing(&self, writer: usize, reader: usize, varies: bool);
+    /// has not overtaken any frame, so it is not `at_risk`. Returns whether that is told in an activation, and the reader
+    /// is downstream.
+    fn note_sharing(&self, writer: usize, reader: usize, at_risk: bool) -> bool;
 }
 
 thread_local!(static LOG: OnceCell<Box<dyn UseLog>> = const { OnceCell::new() });
@@ -46,28 +47,32 @@ struct SessionUsers {
 }
 
 impl Users {
-    pub(super) fn note(&self, access: Access, is_param: bool) {
+    /// Returns whether that has brought a reader downstream of a writer to light.
+    pub(super) fn note(&self, access: Access, is_param: bool) -> bool {
         LOG.with(|log| {
-            let Some(log) = log.get() else { return };
+            let Some(log) = log.get() else { return false };
             let (session, task, latest) =
                 (log.session(), log.task(), &self.latest[access as usize]);
-            let user = **session << 16 | task as u64;
-            if is_param && access == Access::Write {
+            let (user, is_set) =
+                (**session << 16 | task as u64, is_param && access == Access::Write);
+            if is_set {
                 self.sets.store(2.min(self.sets.load(Relaxed) + 1), Relaxed);
             }
-            if latest.load(Relaxed) != user && !log.is_in_hook() {
-                latest.store(user, Relaxed);
-                self.add(&**log, access, !is_param || self.sets.load(Relaxed) > 1);
+            if latest.load(Relaxed) == user || log.is_in_hook() {
+                return false;
             }
-        });
+            latest.store(user, Relaxed);
+            // A set can still be postponed.
+            self.add(&**log, access, !is_param || (!is_set && self.sets.load(Relaxed) > 1))
+        })
     }
 
     pub(super) fn declare(&self, access: Access) {
-        LOG.with(|log| log.get().iter().for_each(|log| self.add(&***log, access, true)));
+        LOG.with(|log| log.get().iter().for_each(|log| _ = self.add(&***log, access, false)));
     }
 
     #[cold]
-    fn add(&self, log: &dyn UseLog, access: Access, varies: bool) {
+    fn add(&self, log: &dyn UseLog, access: Access, at_risk: bool) -> bool {
         let (session, task, mut all) =
             (Arc::downgrade(log.session()), log.task(), lock(&self.sessions));
         all.retain(|it| it.session.strong_count() > 0);
@@ -76,15 +81,13 @@ impl Users {
             all.len() - 1
         });
         let [readers, writers] = &mut all[place].by_access;
-        let is_other = |other: &&usize| **other != task;
-        match access {
-            Access::Read if readers.insert(task) => {
-                writers.iter().filter(is_other).for_each(|&it| log.note_sharing(it, task, varies));
-            }
-            Access::Write if writers.insert(task) => {
-                readers.iter().filter(is_other).for_each(|&it| log.note_sharing(task, it, varies));
-            }
-            _ => {}
-        }
+        let (own, others) =
+            if access == Access::Read { (readers, writers) } else { (writers, readers) };
+        let share = |any, &other: &usize| {
+            let [writer, reader] =
+                if access == Access::Read { [other, task] } else { [task, other] };
+            any | (other != task && log.note_sharing(writer, reader, at_risk))
+        };
+        own.insert(task) && others.iter().fold(false, share)
     }
 }

@@ -22,6 +22,8 @@ const LIMIT: u32 = 3;
 #[derive(Clone)]
 struct State {
     buffer: Buffer<u32>,
+    /// The frame from which on the parameter is set.
+    first_set: u32,
     param: DeviceParam<u32>,
     wanted: DeviceFlag,
 }
@@ -48,26 +50,29 @@ impl Capture for Writer {
     }
 }
 
-/// Copies with a plain `emit`, perhaps sets the parameter, and fails once at each of some frames.
+/// Copies with a plain `emit`, perhaps sets the parameter, and fails once at each of some frames, before or
+/// after it has emitted.
 #[operator]
 #[input(input: Value)]
 #[output(output: Value)]
 struct Relay {
-    param: Option<DeviceParam<u32>>,
+    state: Option<State>,
     failures: Vec<u64>,
+    fails_late: bool,
 }
 
 impl Compute for Relay {
     fn compute(&mut self, mut io: RelayPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
         let (sample, loan) = (io.input.receive()?, io.output.loan()?);
-        if self.failures.pop_if(|it| *it == cx.index()).is_some() {
+        let fails = self.failures.pop_if(|it| *it == cx.index()).is_some();
+        if fails && !self.fails_late {
             return Err("as planned".into());
         }
-        if let Some(param) = &self.param {
-            param.set(sample.metadata().frame_id.try_into()?);
-        }
+        let frame = sample.metadata().frame_id.try_into()?;
+        self.state.iter().filter(|it| frame >= it.first_set).for_each(|it| it.param.set(frame));
         cx.gpu().copy(&sample, &loan)?;
-        io.output.emit(loan)
+        io.output.emit(loan)?;
+        if fails { Err("as planned".into()) } else { Ok(()) }
     }
 }
 
@@ -79,12 +84,13 @@ struct Reader(State, DeviceFlag);
 
 impl Capture for Reader {
     fn record(&self, io: ReaderPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
-        let Self(State { buffer, param, .. }, done) = self;
+        let Self(State { buffer, first_set, param, .. }, done) = self;
         gpu.map(
             (io.input, buffer, param, done.trips()),
             (io.output, done),
             |(x, buffer, param, trips)| {
-                ((x.eq(buffer) & x.eq(param)).select(x, u32::MAX), trips.ge(x % 5).cast())
+                let set = x.ge(*first_set).select(x, 0);
+                ((x.eq(buffer) & set.eq(param)).select(x, u32::MAX), trips.ge(x % 5).cast())
             },
         )
     }
@@ -151,6 +157,7 @@ impl Pipeline {
     fn graph(&self, rng: &mut Rng, pair: Pair) -> Graph {
         let state = State {
             buffer: Buffer::zeros(1),
+            first_set: if rng.bool() { 0 } else { rng.u32(..FRAMES) },
             param: DeviceParam::new(0),
             wanted: DeviceFlag::new(),
         };
@@ -160,12 +167,15 @@ impl Pipeline {
         builder.operator("copy", Duplicate::<u32, Shape1<1>, Device>::new());
         builder.operator("writer", Writer(state.clone()));
         for index in 0..self.relays {
-            let (param, failures) = if index == 0 {
-                (Some(state.param.clone()), self.failures.clone())
+            let (state, failures) = if index == 0 {
+                (Some(state.clone()), self.failures.clone())
             } else {
                 (None, Vec::new())
             };
-            builder.operator(&format!("relay{index}"), Relay { param, failures });
+            builder.operator(
+                &format!("relay{index}"),
+                Relay { state, failures, fails_late: rng.bool() },
+            );
         }
         builder.operator("reader", Reader(state.clone(), done.clone()));
         builder.operator("delay", Delay(None));

@@ -218,3 +218,99 @@ fn an_operator_that_gathers_frames_is_paired_in_order_or_by_the_ids_that_it_give
         assert_eq!(testing::run(graph, options()).unwrap().values::<[u64; 2]>("join"), expected);
     }
 }
+
+#[test]
+fn one_result_for_each_sample_is_paired_by_its_id_however_it_is_emitted() {
+    /// It could emit twice.
+    #[operator]
+    #[input(input: u64)]
+    #[output(output: u64, max_emits = 2)]
+    struct Roomy;
+
+    impl Compute for Roomy {
+        fn compute(&mut self, mut io: RoomyPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+            io.output.emit(*io.input.receive()?)
+        }
+    }
+
+    let restamps = Pick(|it| (it != 1).then_some(Some(it)));
+    assert_eq!(joined(&[0, 1, 2], restamps), (vec![[0, 0], [2, 2]], 1));
+
+    let graph = graph! {
+        let source = numbered(Instant::now(), &[0, 1, 2, 3]);
+        let odd = Pick(|it| (it % 2 == 1).then_some(None));
+        let roomy = Roomy;
+        let join = Join;
+        source -> join.left;
+        source -> odd -> roomy -> join.right;
+    };
+    assert_eq!(
+        testing::run(graph, options()).unwrap().values::<[u64; 2]>("join"),
+        [[1, 1], [3, 3]]
+    );
+}
+
+#[test]
+fn a_join_does_not_wait_for_the_frames_that_only_if_has_skipped() {
+    #[operator(capture_eligible)]
+    #[input(plain: Row)]
+    #[input(gated: Row)]
+    #[output(output: Row)]
+    struct Add;
+
+    impl Capture for Add {
+        fn record(&self, io: AddPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+            gpu.map((io.plain, io.gated), io.output, |(a, b)| a * 100 + b)
+        }
+    }
+
+    let gate = |flag: &DeviceFlag, divisor: u32| {
+        let flag = flag.clone();
+        step(move |gpu, x, y| gpu.map(x, (y, &flag), move |x| (x, x % divisor)))
+    };
+    macro_rules! check {
+        ($($partitions:tt)*) => {{
+            let (odd, no_third, results) = (DeviceFlag::new(), DeviceFlag::new(), Log::new());
+            let report = run(graph! {
+                let source = feed((1..=12).map(|it| vec![it]));
+                let first_gate = gate(&odd, 2);
+                let first = affine(1, 0);
+                let second_gate = gate(&no_third, 3);
+                let second = affine(1, 0);
+                let copy = Duplicate::new();
+                let add = Add;
+                let sink = noting(&results, |it: Sample<Row>| it.to_vec().unwrap()[0]);
+                source -> add.plain;
+                source -> first_gate -> first -> second_gate -> second -> copy -> add.gated;
+                add -> sink;
+                region one: cuda_graph(only_if = odd) { first }
+                region two: cuda_graph(only_if = no_third) { second }
+                $($partitions)*
+            });
+            assert_eq!((results.take(), counts(&report, "add").discarded), (vec![101, 505, 707, 1111], 8));
+        }};
+    }
+    check!();
+    check!(partition far { add, sink } partition near { source, first_gate, first, second_gate, second, copy });
+}
+
+/// The join is often asked while a sample from the other thread arrives.
+#[test]
+fn a_sample_from_another_thread_is_never_joined_unchecked() {
+    const FRAMES: u64 = 30_000;
+    let pairs = Log::new();
+    let graph = graph! {
+        let source = Count(FRAMES);
+        let third = Pick(|it| (it % 3 == 2).then_some(None));
+        let join = Join;
+        let sink = noting(&pairs, |it: Sample<[u64; 2]>| *it);
+        source -> join.left;
+        source -> third -> join.right;
+        join -> sink;
+        partition near { source, join, sink }
+        partition far { third }
+    };
+    try_run(graph, options()).unwrap();
+    let pairs = pairs.take();
+    assert_eq!((pairs.iter().find(|[a, b]| a != b), pairs.len() as u64), (None, FRAMES / 3));
+}

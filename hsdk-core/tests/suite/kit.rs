@@ -277,3 +277,11 @@ pub(crate) fn through_region<T: Element>(
     };
     try_run(graph, options).map(|report| (results.take(), report))
 }
+
+/// Asks again and again, for about a minute.
+#[track_caller]
+pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
+    let mut tries =
+        (0..12_000).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(5)));
+    assert!(tries.any(|_| holds()), "it has never come to hold");
+}

@@ -115,3 +115,27 @@ fn a_completion_does_not_wait_for_a_source_to_recover() {
     stepper.control().request_completion();
     assert_fails(stepper.advance(SECOND), 310, &["`camera` failed: unplugged"]);
 }
+
+#[test]
+fn what_it_had_emitted_does_not_come_twice() {
+    #[operator]
+    #[input(input: u64)]
+    #[output(output: u64)]
+    struct FailsLate(&'static [u64]);
+
+    impl Compute for FailsLate {
+        fn compute(&mut self, mut io: FailsLatePorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+            let number = *io.input.receive()?;
+            io.output.emit(number)?;
+            if self.0.contains(&number) { Err("unplugged".into()) } else { Ok(()) }
+        }
+    }
+
+    let run = |failing| {
+        let graph = graph! { let source = Count(5); let late = FailsLate(failing); source -> late; restartable late; };
+        testing::run(graph, options().restart_limit(1).restart_back_off(Duration::ZERO))
+            .map(|it| (it.values::<u64>("late"), counts(it.report(), "late").failures))
+    };
+    assert_eq!(run(&[0, 2, 4]).unwrap(), (vec![0, 1, 2, 3, 4], 3));
+    assert_fails(run(&[1, 2]), 310, &["2 times in a row"]);
+}

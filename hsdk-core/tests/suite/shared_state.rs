@@ -195,35 +195,92 @@ fn a_late_reader_of_a_parameter_or_behind_a_dropping_edge_is_refused_too() {
     assert_eq!(run(false, false).unwrap(), 0);
 }
 
-#[test]
-fn a_declared_writer_is_held_back_before_its_first_set() {
-    #[operator(trigger = on_spin, complete_after = 12)]
-    #[output(output: Row, shape = [1], keep_contents)]
-    struct Tunes(DeviceParam<u32>);
+/// Emits the parameter as its own work sees it, and sets it once, in the frame `at`.
 
-    impl Compute for Tunes {
-        fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
-            cx.will_write(&self.0);
-            Ok(())
-        }
+#[operator(trigger = on_spin, complete_after = 12)]
+#[output(output: Row, shape = [1])]
+struct Tunes {
+    gain: DeviceParam<u32>,
+    at: u64,
+    declares: bool,
+}
 
-        fn compute(&mut self, mut io: TunesPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
-            if cx.index() == 6 {
-                self.0.set(1);
-            }
-            let loan = io.output.loan()?;
-            io.output.emit(loan)
+impl Tunes {
+    fn send(&self, mut io: TunesPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        if cx.index() == self.at {
+            self.gain.set(1);
         }
+        let loan = io.output.loan()?;
+        cx.gpu().map(&self.gain, &loan, |gain| gain)?;
+        io.output.emit(loan)
+    }
+}
+
+impl Compute for Tunes {
+    fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
+        if self.declares {
+            cx.will_write(&self.gain);
+        }
+        Ok(())
     }
 
-    let (gain, results) = (DeviceParam::new(0), Log::new());
+    fn compute(&mut self, io: TunesPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        self.send(io, cx)
+    }
+
+    fn end_of_stream(&mut self, io: TunesPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        self.send(io, cx)
+    }
+}
+
+#[test]
+fn a_first_set_is_seen_from_its_own_frame_on() {
+    // The last frame is that of `end_of_stream`.
+    for (at, declares) in [(0, false), (6, false), (11, false), (12, false), (6, true)] {
+        macro_rules! check {
+            ($($partitions:tt)*) => {{
+                let (gain, results) = (DeviceParam::new(0), Log::new());
+                run(graph! {
+                    let source = Tunes { gain: gain.clone(), at, declares };
+                    let reader = step(move |gpu, x, y| gpu.map((x, &gain), y, |(x, gain)| x * 10 + gain));
+                    let sink = slow(&results);
+                    source -[queue_depth = 8]-> reader -> sink;
+                    $($partitions)*
+                });
+                let expected = Vec::from_iter((0..13).map(|it| 11 * u32::from(it >= at)));
+                assert_eq!(results.take().concat(), expected, "set at {at}");
+            }};
+        }
+        check!(partition first { source } auto_partition_remaining;);
+        check!(partition first { source, reader } auto_partition_remaining;);
+    }
+}
+
+#[test]
+fn a_stop_lands_a_postponed_set_and_counts_its_frame() {
+    let (gain, (outlet, _unread)) = (DeviceParam::new(0), Outlet::new());
+    let own = gain.clone();
+    let graph = graph! {
+        let source = Tunes { gain: gain.clone(), at: 6, declares: false };
+        let reader = step(move |gpu, _, y| gpu.map(&own, y, |gain| gain));
+        let sink = outlet;
+        source -[queue_depth = 8]-> reader -> sink;
+    };
+    let session = start(graph);
+    eventually(|| counts(&session.control().report(), "source").activations == 7);
+    let report = session.stop().unwrap();
+    let reader = counts(&report, "reader");
+    assert_eq!(
+        (counts(&report, "source").activations, reader.activations + reader.discarded),
+        (7, 7)
+    );
+
+    let results = Log::new();
     run(graph! {
-        let source = Tunes(gain.clone());
+        let source = feed([vec![0]]);
         let reader = step(move |gpu, _, y| gpu.map(&gain, y, |gain| gain));
         let sink = slow(&results);
-        source -[queue_depth = 8]-> reader -> sink;
-        partition first { source }
-        auto_partition_remaining;
+        source -> reader -> sink;
     });
-    assert_eq!(results.take().concat(), [[0; 6], [1; 6]].concat());
+    assert_eq!(results.take(), [[1]]);
 }

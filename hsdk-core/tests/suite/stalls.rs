@@ -262,3 +262,17 @@ fn the_report_names_an_operator_that_starves_its_partition() {
     });
     assert_eq!(looks.into_iter().find(|&it| it != [false; 2]), Some([true, false]));
 }
+
+#[test]
+fn the_report_names_an_operator_for_which_an_inlet_refuses_frames() {
+    let (inlet, sender) = Inlet::<u64>::new(1);
+    let session = start(graph! {
+        let camera = inlet;
+        let slow = sink::<u64>(|_, _| { thread::sleep(Duration::from_millis(50)); Ok(()) });
+        camera -[when_full = drop_oldest]-> slow;
+    });
+    eventually(|| {
+        let _ = sender.try_send(0);
+        counts(&session.control().report(), "slow").starves_partition
+    });
+}

@@ -1,12 +1,13 @@
 //! Creates the queues and slots that a plan calls for.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use index_vec::IndexVec;
 
 use super::contexts::Contexts;
 use crate::base::Error;
-use crate::edge::{Causes, Inbox, Listeners, Outbox, Popper, Ports, Stamp, Store, queue};
+use crate::edge::{Causes, Inbox, Listeners, Outbox, Popper, Ports, Skips, Stamp, Store, queue};
 use crate::graph::{EdgeId, PartitionId, PortId};
 use crate::observe::Metrics;
 use crate::operator::OperatorId;
@@ -34,6 +35,8 @@ struct PortMaker<'a> {
     metrics: &'a Metrics,
     /// The ends of the queues whose producers have their ports.
     poppers: IndexVec<EdgeId, Option<Popper>>,
+    /// By join, those of the regions that have their ports.
+    skips: HashMap<OperatorId, Vec<Arc<Skips>>>,
     boundaries: Boundaries,
 }
 
@@ -47,7 +50,16 @@ pub(crate) fn allocate(
     metrics: &Metrics,
 ) -> Result<(AllPorts, Boundaries), Error> {
     let (poppers, boundaries) = (plan.edges.iter().map(|_| None).collect(), Boundaries::new());
-    let mut maker = PortMaker { plan, contexts, timelines, wakers, metrics, poppers, boundaries };
+    let mut maker = PortMaker {
+        plan,
+        contexts,
+        timelines,
+        wakers,
+        metrics,
+        poppers,
+        skips: HashMap::new(),
+        boundaries,
+    };
     let mut ports: AllPorts = plan.partitions.iter().map(|_| Vec::new()).collect();
     for head in plan.heads() {
         ports[plan.operators[head].partition].push(maker.ports(plan.task_of(head))?);
@@ -70,8 +82,26 @@ impl PortMaker<'_> {
             outputs,
             stamp,
             causes: Causes::None,
+            skips: self.skips(task).into(),
             listeners: is_connected.then_some(listeners),
         })
+    }
+
+    fn skips(&mut self, task: &TaskPlan) -> Vec<Arc<Skips>> {
+        let Some(region) = task.region else {
+            return self.skips.remove(&task.head).unwrap_or_default();
+        };
+        let egress =
+            task.outputs.first().filter(|_| self.plan.regions[region].options.only_if.is_some());
+        let joins = egress.map(|&it| self.plan.joins_behind(it)).unwrap_or_default();
+        if joins.is_empty() {
+            return Vec::new();
+        }
+        let own = Arc::new(Skips::new(joins.iter().map(|&it| self.wakers[it].clone()).collect()));
+        joins
+            .into_iter()
+            .for_each(|join| self.skips.entry(join).or_default().push(Arc::clone(&own)));
+        vec![own]
     }
 
     fn counters(&self, input: PortId) -> Arc<Counters> {

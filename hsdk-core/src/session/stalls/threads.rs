@@ -17,6 +17,8 @@ pub(super) struct StuckThreads {
     pub(super) waiters: Vec<Waiter>,
     /// The session's own, each with whether all its tasks are stuck or have finished.
     partitions: Vec<(Thread, bool)>,
+    /// Of those, the ones with an operator that still runs and may share a handle.
+    sharers: Vec<Thread>,
     /// Those that wait for, or belong to, another session in which nothing runs.
     others: Vec<Thread>,
     starter: Option<Thread>,
@@ -36,11 +38,17 @@ impl StuckThreads {
             None => plan.heads().any(|it| stuck[it] && requests.endings.is_foreground(it)),
         };
         let waiters = lock(&link.waiters).iter().filter(is_stuck).cloned().collect();
-        let is_at_rest = plan
-            .tasks
-            .iter()
-            .map(|tasks| tasks.iter().all(|it| stuck[it.head] || liveness.has_finished(it.head)));
-        let partitions = lock(&link.partitions).iter().copied().zip(is_at_rest).collect();
+        let (mut partitions, mut sharers) = (Vec::new(), Vec::new());
+        for (&thread, tasks) in lock(&link.partitions).iter().zip(&plan.tasks) {
+            let mut running = tasks
+                .iter()
+                .map(|it| it.head)
+                .filter(|&it| !(stuck[it] || liveness.has_finished(it)))
+                .peekable();
+            partitions.push((thread, running.peek().is_none()));
+            sharers
+                .extend(running.any(|it| plan.operators[it].may_share_handles).then_some(thread));
+        }
         let mut others = Vec::new();
         for other in SessionLink::all()
             .iter()
@@ -49,7 +57,7 @@ impl StuckThreads {
             others.extend(lock(&other.waiters).iter().map(|it| it.thread));
             others.extend(&*lock(&other.partitions));
         }
-        Self { waiters, partitions, others, starter: link.starter.get().copied() }
+        Self { waiters, partitions, sharers, others, starter: link.starter.get().copied() }
     }
 
     fn partition(&self, thread: Thread) -> Option<bool> {
@@ -68,7 +76,10 @@ impl StuckThreads {
         let is_stuck =
             |thread: Thread| poller.is_some_and(|it| it.thread == thread) || self.has(thread);
         let is_harmless = |&thread: &Thread| {
-            (*is_used_since_start && self.partition(thread).is_some()) || is_stuck(thread)
+            (*is_used_since_start
+                && self.partition(thread).is_some()
+                && !self.sharers.contains(&thread))
+                || is_stuck(thread)
         };
         let mut holders =
             self.waiters.iter().chain(poller).filter(|it| users.contains(&it.thread)).peekable();

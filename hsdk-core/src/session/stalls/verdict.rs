@@ -13,6 +13,10 @@ use crate::plan::{OperatorSet, title};
 use crate::schedule::{Awaited, TaskWait};
 use crate::session::worker::Shared;
 
+/// The one thing that the threads' analysis cannot rule out.
+const OLDER_THREAD: &str = "if a thread that is older than the maker of a handle has been given that, and is only slow, \
+    make the handle on the main thread, or raise `stall_timeout`";
+
 impl StallWatch {
     /// Whether any task would be stuck, if the latest answers all held and the application did nothing.
     pub(super) fn has_candidates(&self) -> bool {
@@ -88,7 +92,11 @@ impl StallWatch {
         };
         let is_overdue = plan.heads().any(|it| stuck[it] && self.is_held_too_long(it))
             || threads.waiters.iter().any(|it| self.waits_too_long(it, &stuck, &liveness));
-        if is_overdue { Err(self.stalled(&stuck, &threads.waiters)) } else { Ok(()) }
+        if !is_overdue {
+            return Ok(());
+        }
+        let error = self.stalled(&stuck, &threads.waiters);
+        Err(if threads.waiters.is_empty() { error } else { error.noting(OLDER_THREAD) })
     }
 
     /// An operator that is blocked at an endpoint of its own partition keeps that from ever serving it.
