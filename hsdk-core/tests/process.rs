@@ -345,3 +345,22 @@ fn an_operator_that_shares_a_handle_with_the_application_is_waited_for() {
         Ok(())
     }));
 }
+
+#[test]
+fn a_thread_that_polls_an_idle_outlet_is_told_once() {
+    let said = warnings(as_child(|| {
+        let ((inlet, _sender), (outlet, receiver)) = (Inlet::<u64>::new(1), Outlet::new());
+        let graph = graph! { let source = inlet; let sink = outlet; source -> sink; };
+        let _session = graph.compile(host().stall_timeout(Duration::from_millis(100)))?.start()?;
+        for _ in 0..600 {
+            assert!(receiver.try_receive().is_none());
+            thread::sleep(Duration::from_millis(5));
+        }
+        Ok(())
+    }));
+    let [only] = &said[..] else { panic!("{said:?}") };
+    assert!(
+        only.contains("`source` waits for its `Sender`") && only.contains("waits at `sink`"),
+        "{only}"
+    );
+}

@@ -51,7 +51,7 @@ pub struct Holders {
     pub(crate) users: SmallVec<[Thread; 2]>,
     /// If so, it has not been moved into an operator of its own graph.
     pub(crate) is_used_since_start: bool,
-    pub(crate) polling: Option<Polling>,
+    polling: Option<Polling>,
 }
 
 impl Holders {
@@ -71,6 +71,11 @@ impl Holders {
         if now - polling.since >= LONG_WAIT {
             polling.waiter.get_or_insert_with(|| Waiter::current(None, polling.since));
         }
+    }
+
+    /// The thread that has long been polling in vain, and last did so within this time.
+    pub(crate) fn poller(&self, within: Duration) -> Option<&Waiter> {
+        self.polling.as_ref().filter(|it| it.latest.elapsed() < within)?.waiter.as_ref()
     }
 
     /// Returns false once it has had too many users to keep track of.
@@ -104,9 +109,9 @@ impl Waiter {
 
 /// An unbroken run of looks at an outlet that had nothing.
 #[derive(Clone)]
-pub(crate) struct Polling {
+struct Polling {
     since: Instant,
-    pub(crate) latest: Instant,
+    latest: Instant,
     /// Once that has lasted a while.
-    pub(crate) waiter: Option<Waiter>,
+    waiter: Option<Waiter>,
 }

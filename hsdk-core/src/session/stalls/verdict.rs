@@ -53,13 +53,9 @@ impl StallWatch {
             // One who keeps asking for the next sample is waiting for it, but could still send.
             let keeps_samples = |outlet: &OperatorId| {
                 holders(outlet).is_some_and(|holders| {
-                    let polling =
-                        holders.polling.as_ref().filter(|it| it.latest.elapsed() < PERIOD);
                     threads.have_all(
                         holders,
-                        polling
-                            .and_then(|it| it.waiter.as_ref())
-                            .filter(|it| self.is_overdue(it.since)),
+                        holders.poller(PERIOD).filter(|it| self.is_overdue(it.since)),
                     )
                 })
             };
@@ -167,7 +163,7 @@ impl StallWatch {
 
     /// Says who waits for what, once for each task that has kept anyone waiting for too long.
     pub(super) fn tell(&mut self) {
-        let Shared { plan, link, .. } = &self.shared;
+        let plan = &self.shared.plan;
         let turns = self
             .turns
             .iter()
@@ -180,13 +176,13 @@ impl StallWatch {
         };
         let mut waiting = liveness
             .stuck(|head, awaited| awaited.map_or(!is_blocked(head), |it| *it == Awaited::Turn));
-        let waiters: Vec<_> = lock(&link.waiters)
-            .iter()
+        let waiters: Vec<_> = self
+            .waiters_and_pollers()
+            .into_iter()
             .filter(|it| {
                 self.waits_too_long(it, &waiting, &liveness)
                     || self.awaits_idle_sources(it, &waiting)
             })
-            .cloned()
             .collect();
 
         let awaited = waiters.iter().flat_map(|waiter| {

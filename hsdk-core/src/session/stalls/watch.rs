@@ -8,6 +8,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::liveness::Waits;
 use crate::base::{Error, lock};
+use crate::edge::Waiter;
 use crate::graph::PartitionId;
 use crate::operator::OperatorId;
 use crate::schedule::TaskWait;
@@ -100,6 +101,16 @@ impl StallWatch {
             .filter(move |&it| plan.is_source(it) && requests.endings.is_foreground(it) && runs(it))
     }
 
+    /// The threads that are blocked on the graph, and those that keep asking an outlet in vain.
+    pub(super) fn waiters_and_pollers(&self) -> Vec<Waiter> {
+        let pollers = self.shared.requests.endpoints().filter_map(|(id, it)| {
+            Some(Waiter { endpoint: Some(id.index()), ..it.holders()?.poller(PERIOD)?.clone() })
+        });
+        let mut all = lock(&self.shared.link.waiters).clone();
+        all.extend(pollers);
+        all
+    }
+
     fn is_suspicious(&mut self) -> bool {
         let Shared { plan, metrics, monitor, link, requests, .. } = &self.shared;
         let (now, mut is_held_back) = (Instant::now(), false);
@@ -125,7 +136,8 @@ impl StallWatch {
             foreground.all(is_quiet) || (sources.peek().is_some() && sources.all(is_quiet));
         is_held_back
             || self.turns.iter().flatten().any(|&(_, since)| self.is_overdue(since))
-            || lock(&link.waiters)
+            || self
+                .waiters_and_pollers()
                 .iter()
                 .any(|it| self.is_overdue(it.since) && (is_idle || it.endpoint.is_some()))
     }
