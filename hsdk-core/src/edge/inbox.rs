@@ -287,16 +287,14 @@ impl Inbox {
         }
     }
 
-    /// Returns whether only its producer can give it anything more to do.
+    /// Returns whether its queue is empty.
     #[inline(always)]
     pub(crate) fn end_activation(&mut self) -> bool {
-        let is_empty = if self.is_plain {
-            self.queue.ring.is_empty()
-        } else {
-            self.kept.end_activation();
-            !self.has_queued()
-        };
-        is_empty && !(self.queue.is_closed() && self.is_connected)
+        if self.is_plain {
+            return self.queue.ring.is_empty();
+        }
+        self.kept.end_activation();
+        !self.has_queued()
     }
 
     /// Ends an activation that will be tried again, with the same samples.

@@ -26,6 +26,9 @@ pub(crate) struct Ports {
     /// `None` if no output is connected.
     pub(crate) listeners: Option<Listeners>,
     pub(crate) causes: Causes,
+    /// False while all its inputs are connected, and all its neighbours are on its thread and have not finished.
+    /// Their memory is then left alone.
+    pub(crate) may_meet_end: bool,
     pub(crate) inputs: SmallVec<[Inbox; 1]>,
     pub(crate) outputs: SmallVec<[Outbox; 1]>,
     /// For a join, those of the regions before it. For a region, its own, if there is such a join.
@@ -152,11 +155,14 @@ impl Ports {
     /// Returns whether only a producer can give any input anything more to do.
     #[inline(always)]
     pub(crate) fn end_activation(&mut self) -> bool {
-        let mut is_idle = true;
+        let (mut is_idle, may_meet_end) = (true, self.may_meet_end);
         each(
             &mut self.inputs,
             #[inline(always)]
-            |input| is_idle &= input.end_activation(),
+            |input| {
+                is_idle &= input.end_activation()
+                    && !(may_meet_end && input.is_closed() && input.is_connected());
+            },
         );
         is_idle
     }
@@ -164,6 +170,7 @@ impl Ports {
     /// Whether it has consumers, and they have all finished.
     #[inline]
     pub(crate) fn nobody_listens(&self) -> bool {
-        self.listeners.as_ref().is_some_and(|listeners| listeners.load(Acquire) == 0)
+        self.may_meet_end
+            && self.listeners.as_ref().is_some_and(|listeners| listeners.load(Acquire) == 0)
     }
 }

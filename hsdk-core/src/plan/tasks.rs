@@ -30,6 +30,8 @@ pub(crate) struct TaskPlan {
     pub(crate) outputs: Vec<PortId>,
     /// The tasks of its own partition that feed it.
     pub(crate) producers: Vec<TaskId>,
+    /// Whether it has an edge to another partition.
+    pub(crate) has_remote_edge: bool,
     /// Whether a spinning partition shares an edge of it with another, and so polls it for a while.
     pub(crate) lingers: bool,
     /// Whether another stream or thread will wait for its GPU work.
@@ -90,6 +92,11 @@ pub(super) fn plan(
 }
 
 impl TaskPlan {
+    /// Those in its own partition.
+    pub(crate) fn neighbours(&self) -> impl Iterator<Item = TaskId> {
+        self.producers.iter().chain(self.consumers.iter().flatten()).copied()
+    }
+
     fn new(
         settled: &Settled<'_>,
         streams: &StreamPlans,
@@ -142,6 +149,7 @@ impl TaskPlan {
                 .filter(has_slots)
                 .find_map(local)
                 .filter(|_| region.is_none()),
+            has_remote_edge: remote.peek().is_some(),
             lingers: remote.peek().is_some() && partitions[partition].binding.wait == Wait::Spin,
             is_awaited: remote.any(|it| {
                 let [from, to] = homes(it).map(|home| streams.owner(home));

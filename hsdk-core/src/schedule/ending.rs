@@ -17,17 +17,21 @@ impl Task {
         let (head, trigger) = (self.plan.head, &self.settings.trigger);
         let is_wound_up =
             || self.running.is_source && !trigger.source().is_some_and(EventSource::wind_down);
-
-        self.has_done_enough()
-            || (state.requests.endings.is_told(head, EndRequest::Finish) && !self.retrying)
-            || (state.requests.is_completing(head) && is_wound_up())
-            || self.is_spent()
+        let is_told = || {
+            (state.requests.endings.is_told(head, EndRequest::Finish) && !self.retrying)
+                || (state.requests.is_completing(head) && is_wound_up())
+        };
+        self.has_done_enough() || (state.requests.any() && is_told()) || self.is_spent()
     }
 
     /// An activation that is owed has had its firing already.
     #[inline(always)]
     pub(super) fn is_spent(&self) -> bool {
-        let is_spent = self.settings.trigger.is_spent(&self.ports.inputs)
+        let trigger = &self.settings.trigger;
+        if !self.ports.may_meet_end && trigger.source().is_none() && !self.ports.inputs.is_empty() {
+            return false;
+        }
+        let is_spent = trigger.is_spent(&self.ports.inputs)
             || (self.foreground_inputs.is_some() && self.is_left_with_helpers());
         is_spent && !(self.retrying && self.running.is_source)
     }

@@ -208,12 +208,12 @@ impl Scheduler {
         table.release(&plan.producers);
         match pass {
             Pass::Waits(waiting) => return self.set_aside(id, waiting, state),
-            Pass::Sent => plan
-                .producers
-                .iter()
-                .chain(plan.consumers.iter().flatten())
-                .for_each(|&neighbour| table.ready.insert(neighbour)),
+            Pass::Sent => plan.neighbours().for_each(|neighbour| table.ready.insert(neighbour)),
             Pass::Progressed => {}
+        }
+        if self.tasks[id].finished {
+            let neighbours = state.plan.tasks[state.id][id].neighbours();
+            neighbours.for_each(|it| self.tasks[it].ports.may_meet_end = true);
         }
         table.set(id, Waiting::Poll);
         self.busy_round = self.round;

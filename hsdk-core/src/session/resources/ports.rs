@@ -82,6 +82,8 @@ impl PortMaker<'_> {
             outputs,
             stamp,
             causes: Causes::None,
+            may_meet_end: task.has_remote_edge
+                || task.inputs.iter().any(|&it| self.plan.edge_into(it).is_none()),
             skips: self.skips(task).into(),
             listeners: is_connected.then_some(listeners),
         })
