@@ -46,8 +46,8 @@ impl Outbox {
         )
     }
 
-    /// For a frame id that did not come with its metadata. Unless it looks like that of the cause or of an earlier frame, the
-    /// operator numbers frames itself.
+    /// For a frame id that did not come with its metadata. Unless it looks like that of the cause or of an earlier
+    /// frame, the operator numbers frames itself.
     #[inline(never)]
     fn source_of(&mut self, frame_id: u64, capture_time: Instant) -> Source {
         let cause =

@@ -18,9 +18,9 @@ use crate::tensor::{MemoryKind, Operand, Role, Storage};
 /// [`Lifecycle::doorbell_address`](crate::Lifecycle::doorbell_address). The partition that listens
 /// polls without pause.
 ///
-/// Only one device may ring it, because additions from two are not atomic with each other. A doorbell that no device has
-/// been given ends like a [`Notifier`](crate::Notifier), with its last handle. Rings that a run leaves unanswered are counted
-/// as discarded.
+/// Only one device may ring it, because additions from two are not atomic with each other. A doorbell that no
+/// device has been given ends like a [`Notifier`](crate::Notifier), with its last handle. Rings that a run leaves
+/// unanswered are counted as discarded.
 #[derive(Clone)]
 pub struct Doorbell {
     pub(crate) bell: Arc<Bell>,

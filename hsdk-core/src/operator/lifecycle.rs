@@ -36,12 +36,14 @@ impl Lifecycle<'_> {
         self.submitter.expose(doorbell.counter())
     }
 
-    /// Says that its `compute` will read this state, so that an operator upstream that writes it is held back from its first frame.
+    /// Says that its `compute` will read this state, so that an operator upstream that writes it is held back from
+    /// its first frame.
     pub fn will_read(&self, state: &impl DeviceState) {
         state.whole().storage.declare_user(Access::Read);
     }
 
-    /// Says that its `compute` will write or set this state, so that it is held back for the readers downstream from its first frame.
+    /// Says that its `compute` will write or set this state, so that it is held back for the readers downstream
+    /// from its first frame.
     pub fn will_write(&self, state: &impl DeviceState) {
         state.whole().storage.declare_user(Access::Write);
     }

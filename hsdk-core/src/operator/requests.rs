@@ -45,7 +45,8 @@ const COMPLETION: usize = 2;
 const ONE_REQUEST: usize = 4;
 
 pub(crate) struct Requests {
-    /// [`STOP`], [`COMPLETION`], and [`ONE_REQUEST`] for each restart that is not over, and for each operator that has yet to end as it was told.
+    /// [`STOP`], [`COMPLETION`], and [`ONE_REQUEST`] for each restart that is not over, and for each operator that
+    /// has yet to end as it was told.
     pending: AtomicUsize,
     /// How many restarts each operator is waiting for.
     pauses: IndexVec<OperatorId, AtomicUsize>,

@@ -55,9 +55,9 @@ pub trait Compute: Declared + Send {
     /// Runs once after its last activation, when its inputs have ended or it has been completed, but not after a stop
     /// or a failure. This is the place to emit what it still holds, such as a partial batch.
     ///
-    /// Its inputs offer nothing. It may emit any number of samples, whatever its `max_emits` and the room in the queues.
-    /// If it needs more slots than are free, give the output `backpressure = retry`: it is then called again after
-    /// returning that `Backpressure`.
+    /// Its inputs offer nothing. It may emit any number of samples, whatever its `max_emits` and the room in the
+    /// queues. If it needs more slots than are free, give the output `backpressure = retry`: it is then called
+    /// again after returning that `Backpressure`.
     fn end_of_stream(&mut self, _io: Self::Ports<'_>, _cx: &mut Activation<'_>) -> Result<()> {
         Ok(())
     }
@@ -74,8 +74,8 @@ pub trait Compute: Declared + Send {
     note = "an operator that implements `Compute` is declared without `capture_eligible`"
 )]
 pub trait Capture: Declared + Send {
-    /// Describes one activation's work. `io` is the generated `NamePorts`, with a [`ReadView`](crate::ReadView) for each
-    /// input and a [`WriteView`](crate::WriteView) for each output. The runtime emits the outputs.
+    /// Describes one activation's work. `io` is the generated `NamePorts`, with a [`ReadView`](crate::ReadView) for
+    /// each input and a [`WriteView`](crate::WriteView) for each output. The runtime emits the outputs.
     ///
     /// In a region the work that this gives at start-up is replayed, so every host value that it uses is frozen.
     /// It is called again now and then, only to compare: a difference ends the run (`HSDK0306`).

@@ -97,8 +97,8 @@ impl Options {
     }
 
     /// How long a wait may last before it is reported: as `HSDK0309` if it is hopeless, and otherwise once on standard
-    /// error. Also how long a stop waits for an operator to return, which is at least a second. The default is ten seconds, and
-    /// [`Duration::MAX`] waits forever and says nothing.
+    /// error. Also how long a stop waits for an operator to return, which is at least a second. The default is ten
+    /// seconds, and [`Duration::MAX`] waits forever and says nothing.
     pub fn stall_timeout(self, stall_timeout: Duration) -> Self {
         Self { stall_timeout, ..self }
     }

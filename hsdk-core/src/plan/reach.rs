@@ -27,7 +27,8 @@ impl Blueprint {
         })
     }
 
-    /// The operators that would wait in vain for a frame which this output leaves out, with others' samples of it at hand.
+    /// The operators that would wait in vain for a frame which this output leaves out, with others' samples of it
+    /// at hand.
     pub(crate) fn joins_behind(&self, output: PortId) -> Vec<OperatorId> {
         let awaited = |id: OperatorId| {
             let inputs = self.operators[id].declaration.inputs.iter().enumerate();
@@ -81,7 +82,8 @@ impl Blueprint {
             .map(|(id, _)| self.task_of(id).head)
     }
 
-    /// The first operators of the tasks that keep the run alive: the sources that are not `background`, and all that they feed.
+    /// The first operators of the tasks that keep the run alive: the sources that are not `background`, and all
+    /// that they feed.
     pub(crate) fn foreground(&self) -> OperatorSet {
         let background: BTreeSet<_> = self.background().collect();
         let behind = self

@@ -106,8 +106,8 @@ impl SharedState {
         log_uses_to(Box::new(PartitionLog { shared, plan, partition, status }));
     }
 
-    /// Makes routes of what has been noted, and returns them all. What has come to light late is left for the partition that
-    /// noted it, and is returned to that.
+    /// Makes routes of what has been noted, and returns them all. What has come to light late is left for the
+    /// partition that noted it, and is returned to that.
     pub(super) fn update(
         &self,
         plan: &Blueprint,

@@ -55,9 +55,9 @@ impl Plan {
 
     /// [`start`](Self::start), and then [`wait`](Session::wait).
     ///
-    /// After the start-up, SIGINT and SIGTERM complete the run, whose outcome is then [`Outcome::Interrupted`]. If that gets
-    /// nowhere for [`stall_timeout`](crate::Options::stall_timeout), it is stopped. The same signal again ends the
-    /// process. A signal that the application handles or ignores is left alone.
+    /// After the start-up, SIGINT and SIGTERM complete the run, whose outcome is then [`Outcome::Interrupted`]. If
+    /// that gets nowhere for [`stall_timeout`](crate::Options::stall_timeout), it is stopped. The same signal again
+    /// ends the process. A signal that the application handles or ignores is left alone.
     pub fn run(self) -> Result<Report, Error> {
         let ((sender, caught), timeout) = (mpsc::channel(), self.blueprint.options.stall_timeout);
         let session = self.start_and(move || _ = sender.send(Signals::catch()))?;
@@ -107,8 +107,9 @@ impl Session {
 
     /// Waits until the graph has completed, stopped or failed, and has been torn down.
     ///
-    /// After a stop or a failure it gives up on an activation that lasts for [`stall_timeout`](crate::Options::stall_timeout),
-    /// with [`Code::TimedOut`]. The session's threads are then left behind, and tear down if that ever returns.
+    /// After a stop or a failure it gives up on an activation that lasts for
+    /// [`stall_timeout`](crate::Options::stall_timeout), with [`Code::TimedOut`]. The session's threads are then
+    /// left behind, and tear down if that ever returns.
     pub fn wait(mut self) -> Result<Report, Error> {
         self.end(|stuck| stuck.is_in_activation)
     }

@@ -19,9 +19,9 @@ pub(crate) trait UseLog {
 
     fn is_in_hook(&self) -> bool;
 
-    /// Told once for each buffer or parameter that the one writes and the other reads. A parameter that has been set at most once
-    /// has not overtaken any frame, so it is not `at_risk`. Returns whether that is told in an activation, and the reader
-    /// is downstream.
+    /// Told once for each buffer or parameter that the one writes and the other reads. A parameter that has been
+    /// set at most once has not overtaken any frame, so it is not `at_risk`. Returns whether that is told in an
+    /// activation, and the reader is downstream.
     fn note_sharing(&self, writer: usize, reader: usize, at_risk: bool) -> bool;
 }
 

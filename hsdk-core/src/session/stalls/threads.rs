@@ -92,8 +92,8 @@ impl StuckThreads {
             })
     }
 
-    /// Whether there is a waiter, and no thread at work to which an operator is likely to have given a sample: neither the
-    /// session's starter, nor one that was started after a waiter.
+    /// Whether there is a waiter, and no thread at work to which an operator is likely to have given a sample:
+    /// neither the session's starter, nor one that was started after a waiter.
     pub(super) fn are_alone(&self) -> bool {
         let is_harmless = |&thread: &Thread| self.partition(thread).is_some() || self.has(thread);
         let has_no_helper = |waiter: &Waiter| {

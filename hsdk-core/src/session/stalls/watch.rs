@@ -86,7 +86,8 @@ impl StallWatch {
         Ok(())
     }
 
-    /// Under a manual clock, after a step in which nothing ran. That may still have made room in a queue, so it takes a second.
+    /// Under a manual clock, after a step in which nothing ran. That may still have made room in a queue, so it
+    /// takes a second.
     pub(crate) fn look_after_step(&mut self, workers: &mut Workers) -> Result<(), Error> {
         let answers = workers.ids().map(|it| workers.call(it, |worker| Ok(worker.survey())));
         self.note(answers.collect::<Result<Vec<_>, _>>()?.concat());
