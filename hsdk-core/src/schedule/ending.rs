@@ -2,8 +2,9 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::consider::Pass;
 use super::partition_state::PartitionState;
-use super::task::{Pass, Task};
+use super::task::Task;
 use super::waiting::Waiting;
 use crate::base::{Error, Failure};
 use crate::edge::{EventSource, Inbox, Outbox, Ports};

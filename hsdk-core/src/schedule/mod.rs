@@ -1,6 +1,7 @@
 //! Decides what a partition's thread runs next, and activates it.
 
 mod activate;
+mod consider;
 mod descriptors;
 mod ending;
 mod idle;

@@ -3,7 +3,8 @@
 //! Nothing has held the task back so far, so earlier frames may still be on their way to the reader. The new values,
 //! and the samples that were emitted after them, wait until the task's marker has followed those frames through.
 
-use super::task::{Pass, Task};
+use super::consider::Pass;
+use super::task::Task;
 use super::waiting::Waiting;
 use crate::edge::Outbox;
 use crate::tensor::Batch;

@@ -5,10 +5,11 @@
 
 use index_vec::IndexVec;
 
+use super::consider::Pass;
 use super::markers::Markers;
 use super::pacing::Pacing;
 use super::partition_state::PartitionState;
-use super::task::{Pass, Task};
+use super::task::Task;
 use super::wait_table::WaitTable;
 use super::waiting::Waiting;
 use crate::base::{Code, Error, Failure, each};
