@@ -280,6 +280,11 @@ impl Inbox {
         self.received_new
     }
 
+    /// How many the current activation has taken off the queue, if it may be tried again.
+    pub(crate) fn received(&self) -> usize {
+        self.kept.received.as_ref().map_or(0, Vec::len)
+    }
+
     /// Discards what the current activation was offered from the queue, and did not take.
     pub(crate) fn discard_offer(&mut self) {
         if self.select != Select::Latest {
@@ -299,7 +304,11 @@ impl Inbox {
 
     /// Ends an activation that will be tried again, with the same samples.
     pub(crate) fn put_back(&mut self) {
-        self.popped -= self.kept.put_back();
+        let queued = self.kept.put_back();
+        self.popped -= queued;
+        if let Some((0, stamp)) = &self.cause {
+            stamp.forget_causes(queued.max(self.received_new.into()));
+        }
     }
 
     /// Tells the producer that nobody listens any more, and lets go of everything.

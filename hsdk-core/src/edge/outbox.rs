@@ -213,9 +213,9 @@ impl Outbox {
         self.retries && self.emits == 0 && self.has_full_queue()
     }
 
-    /// In the current activation.
-    pub(crate) fn has_emitted(&self) -> bool {
-        self.emits > 0
+    /// How many samples the current activation has sent to anyone.
+    pub(crate) fn sent(&self) -> usize {
+        if self.is_connected() { self.emits } else { 0 }
     }
 
     /// Returns whether it has emitted.

@@ -95,6 +95,11 @@ impl Stamp {
         self.cause.count.load(Relaxed)
     }
 
+    /// So many will be received again.
+    pub(super) fn forget_causes(&self, count: usize) {
+        self.cause.count.store(self.causes().saturating_sub(count as u64), Relaxed);
+    }
+
     pub(crate) fn enter_budget(&self, when: Option<Moment>) {
         self.entered.store(when.map_or(0, Moment::bits), Relaxed);
     }

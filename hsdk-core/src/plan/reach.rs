@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use index_vec::{IndexVec, index_vec};
 
 use super::blueprint::Blueprint;
+use super::operators::OperatorPlan;
 use crate::edge::Select;
 use crate::graph::{EdgeId, PortId};
 use crate::operator::OperatorId;
@@ -36,21 +37,29 @@ impl Blueprint {
                 .filter(|(_, it)| !it.optional && it.select == Select::Oldest)
                 .map(|(port, _)| port)
         };
-        let needing = |edge: EdgeId| {
-            let PortId { operator: id, port } = self.edges[edge].to;
-            let needs_all = self.operators[id].capture_eligible
-                || !self.operators[id].declaration.fires_per_sample;
-            (awaited(id).any(|it| it == port) && (needs_all || awaited(id).count() == 1))
-                .then_some(id)
+        let is_join = |id: OperatorId| {
+            let OperatorPlan { capture_eligible, declaration, .. } = &self.operators[id];
+            awaited(id).count() > 1 && (*capture_eligible || !declaration.fires_per_sample)
         };
-        let first = self.wiring.edges_out_of(output).iter().copied().filter_map(needing);
+        let consumer = |edge: EdgeId| {
+            let PortId { operator, port } = self.edges[edge].to;
+            awaited(operator).any(|it| it == port).then_some(operator)
+        };
+        // Any other could make up for the frame.
+        let leaves_it_out = |id: OperatorId| {
+            let OperatorPlan { capture_eligible, declaration, .. } = &self.operators[id];
+            let follows = declaration.inputs.len() == 1 && declaration.fires_per_sample;
+            (*capture_eligible || follows || is_join(id))
+                && declaration.outputs.iter().all(|it| it.max_emits == 1)
+        };
+        let first = self.wiring.edges_out_of(output).iter().copied().filter_map(consumer);
         let behind = self.reach(first, |id, ahead| {
-            ahead.extend(self.wiring.outgoing(&[id]).filter_map(needing));
+            if leaves_it_out(id) {
+                ahead.extend(self.wiring.outgoing(&[id]).filter_map(consumer));
+            }
         });
         self.heads()
-            .filter(|&it| {
-                behind[it] && self.task_of(it).region.is_none() && awaited(it).count() > 1
-            })
+            .filter(|&it| behind[it] && self.task_of(it).region.is_none() && is_join(it))
             .collect()
     }
 

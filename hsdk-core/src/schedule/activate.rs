@@ -80,7 +80,10 @@ impl Task {
             return Err(error);
         }
         // What has been emitted cannot be taken back, and must not come twice.
-        self.has_failed = !self.ports.outputs.iter().any(Outbox::has_emitted);
+        let sent = self.ports.outputs.iter().map(Outbox::sent).max().unwrap_or(0);
+        self.has_failed = sent == 0;
+        let received = self.ports.inputs.iter().map(Inbox::received).max().filter(|_| sent > 0);
+        self.running.counts.discarded.add(received.unwrap_or(0).saturating_sub(sent) as u64);
         let index = self.running.counts.activations.get();
         requests
             .recover(head, &operator.name, error, index..index + u64::from(!self.has_failed))

@@ -99,11 +99,15 @@ fn advance(
                 && input.has_new()
                 && tasks[task].settings.trigger.is_by_samples
         };
+        // All that was under way has come this far. What a join still lacks is lost, or is behind the marker.
+        let is_unpaired =
+            route.is_catching_up() && inputs().any(|it| tasks[task].settings.trigger.lacks(it));
         // A writer's postponed samples come after its own marker.
         let is_writer = stop.head == route.stops[0].head;
         if tasks[task].keeps_samples_back()
             || (tasks[task].postponed.is_some() && !is_writer)
-            || inputs().zip(&*bookmarks).any(|(it, &mark)| !it.has_passed(mark) || is_due(it))
+            || (!is_unpaired
+                && inputs().zip(&*bookmarks).any(|(it, &mark)| !it.has_passed(mark) || is_due(it)))
         {
             return has_moved;
         }

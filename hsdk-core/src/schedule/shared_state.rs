@@ -5,12 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use crate::base::lock;
 use crate::graph::PartitionId;
-use crate::observe::ThreadStatus;
+use crate::observe::{Metrics, ThreadStatus};
 use crate::operator::OperatorId;
 use crate::plan::Blueprint;
 use crate::tensor::{UseLog, log_uses_to};
@@ -44,6 +44,8 @@ pub(super) struct Route {
     pub(super) stops: Vec<Stop>,
     /// The stop that the marker is at. Only that stop's partition moves it on, and only the writer's back to the start.
     position: AtomicUsize,
+    /// Whether the frames ahead of the marker were sent before the writer was held back.
+    is_catching_up: AtomicBool,
 }
 
 pub(super) struct Stop {
@@ -68,7 +70,7 @@ impl Route {
             Stop { head, inputs: (0..inputs.len()).filter(is_on_route).collect() }
         });
         let stops: Vec<_> = stops.collect();
-        (stops.len() > 1).then(|| Self { stops, position: 0.into() })
+        (stops.len() > 1).then(|| Self { stops, position: 0.into(), is_catching_up: true.into() })
     }
 
     /// Where the marker is. `None` once it is through.
@@ -80,7 +82,12 @@ impl Route {
         self.position.fetch_add(1, AcqRel);
     }
 
+    pub(super) fn is_catching_up(&self) -> bool {
+        self.is_catching_up.load(Relaxed)
+    }
+
     pub(super) fn begin(&self) {
+        self.is_catching_up.store(false, Relaxed);
         self.position.store(0, Release);
     }
 }
@@ -101,9 +108,16 @@ impl SharedState {
         plan: &Arc<Blueprint>,
         partition: PartitionId,
         status: &Arc<ThreadStatus>,
+        metrics: &Arc<Metrics>,
     ) {
         let (shared, plan, status) = (Arc::clone(self), Arc::clone(plan), Arc::clone(status));
-        log_uses_to(Box::new(PartitionLog { shared, plan, partition, status }));
+        log_uses_to(Box::new(PartitionLog {
+            shared,
+            plan,
+            partition,
+            status,
+            metrics: Arc::clone(metrics),
+        }));
     }
 
     /// Makes routes of what has been noted, and returns them all. What has come to light late is left for the
@@ -138,6 +152,7 @@ struct PartitionLog {
     plan: Arc<Blueprint>,
     partition: PartitionId,
     status: Arc<ThreadStatus>,
+    metrics: Arc<Metrics>,
 }
 
 impl UseLog for PartitionLog {
@@ -151,6 +166,10 @@ impl UseLog for PartitionLog {
 
     fn is_in_hook(&self) -> bool {
         self.status.is_in_hook()
+    }
+
+    fn has_run_before(&self) -> bool {
+        self.metrics.operators[self.status.operator()].counters.activations.get() > 0
     }
 
     fn note_sharing(&self, writer: usize, reader: usize, at_risk: bool) -> bool {

@@ -77,7 +77,7 @@ impl TriggerState {
         if let Trigger::Readable(fd) = &self.trigger { Some(fd.as_fd()) } else { None }
     }
 
-    fn lacks(&self, input: &Inbox) -> bool {
+    pub(super) fn lacks(&self, input: &Inbox) -> bool {
         self.needs_every_input && !input.optional && !input.has_sample()
     }
 

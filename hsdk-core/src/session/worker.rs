@@ -82,7 +82,7 @@ impl Worker {
             .map_err(|error| error.within(format_args!("partition `{}`", own.name)))?;
         let (status, running_since, awake_since) =
             (Arc::clone(&monitor.statuses[id]), Instant::now(), Instant::now());
-        shared_state.listen(&plan, id, &status);
+        shared_state.listen(&plan, id, &status, &metrics);
         let state = PartitionState {
             plan,
             requests,

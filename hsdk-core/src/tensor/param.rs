@@ -104,13 +104,14 @@ impl Batch {
     pub(crate) fn flush() -> bool {
         #[cold]
         fn land_pending(pending: &mut Vec<(Arc<Storage>, Bytes)>) -> bool {
-            let by_param = pending.chunk_by(|one, other| Arc::ptr_eq(&one.0, &other.0));
-            POSTPONED
-                .set(by_param.fold(POSTPONED.get(), |any, sets| any | sets[0].0.note_setter()));
+            POSTPONED.set(
+                pending.iter().fold(POSTPONED.get(), |any, (param, _)| any | param.note_setter()),
+            );
             if POSTPONED.get() {
                 return false;
             }
-            land_all(pending);
+            land(pending.iter().map(|(param, value)| (param.param_value(), Some(&**value))));
+            pending.clear();
             SHOWN.set(0);
             MODE.set(Mode::Batching);
             true
@@ -127,24 +128,28 @@ impl Batch {
     #[cold]
     pub(crate) fn take_postponed() -> Sets {
         let sets = PENDING.with_borrow_mut(|pending| pending.split_off(0));
-        sets.iter().for_each(|(param, _)| resend(param.param_value()));
+        let sets = sets
+            .into_iter()
+            .map(|(param, value)| (resend(param.param_value()), param, value))
+            .collect();
         SHOWN.set(0);
         POSTPONED.set(false);
         Sets(sets)
     }
 }
 
-fn land_all(sets: &mut Vec<(Arc<Storage>, Bytes)>) {
-    land(sets.iter().map(|(param, value)| (param.param_value(), Some(&**value))));
-    sets.clear();
-}
-
-/// They land when this is dropped.
-pub(crate) struct Sets(Vec<(Arc<Storage>, Bytes)>);
+/// They land when this is dropped, unless a later set has. Each has the number of its parameter's changes before it.
+pub(crate) struct Sets(Vec<(u64, Arc<Storage>, Bytes)>);
 
 impl Drop for Sets {
     fn drop(&mut self) {
-        land_all(&mut self.0);
+        // The last set of each parameter comes first, and then counts as a later one for the others.
+        let latest = self
+            .0
+            .iter()
+            .rev()
+            .filter(|(changes, param, _)| param.param_value().changes() == *changes);
+        land(latest.map(|(_, param, value)| (param.param_value(), Some(&**value))));
     }
 }
 

@@ -13,17 +13,22 @@ pub(crate) struct ParamValue(Mutex<State>);
 
 struct State {
     value: Bytes,
+    changes: u64,
     /// With each reader's index for it.
     readers: Vec<(Weak<Mailbox>, usize)>,
 }
 
 impl ParamValue {
     pub(super) fn new(value: &[u8]) -> Self {
-        Self(Mutex::new(State { value: value.into(), readers: Vec::new() }))
+        Self(Mutex::new(State { value: value.into(), changes: 0, readers: Vec::new() }))
     }
 
     pub(crate) fn get(&self) -> Bytes {
         lock(&self.0).value.clone()
+    }
+
+    pub(super) fn changes(&self) -> u64 {
+        lock(&self.0).changes
     }
 
     /// Sends the reader its value under this index, now and after each change.
@@ -38,8 +43,8 @@ impl ParamValue {
     }
 }
 
-/// Undoes what its readers have been shown apart from it.
-pub(super) fn resend(param: &ParamValue) {
+/// Undoes what its readers have been shown apart from it. Returns how often it has changed.
+pub(super) fn resend(param: &ParamValue) -> u64 {
     let (_landing, state) = (lock(&LANDING), lock(&param.0));
     for (reader, index) in &state.readers {
         if let Some(mailbox) = reader.upgrade() {
@@ -47,13 +52,15 @@ pub(super) fn resend(param: &ParamValue) {
             mailbox.publish();
         }
     }
+    state.changes
 }
 
 /// Each reader sees all of these changes, or none. A value of `None` tells of a drop.
 pub(super) fn land<'a>(changes: impl IntoIterator<Item = (&'a ParamValue, Option<&'a [u8]>)>) {
     let mut due = lock(&LANDING);
     for (param, new) in changes {
-        let State { value, readers } = &mut *lock(&param.0);
+        let State { value, changes, readers } = &mut *lock(&param.0);
+        *changes += 1;
         new.inspect(|new| value.copy_from_slice(new));
         readers.retain(|(reader, index)| {
             let Some(mailbox) = reader.upgrade() else { return false };

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::base::lock;
@@ -19,9 +19,11 @@ pub(crate) trait UseLog {
 
     fn is_in_hook(&self) -> bool;
 
-    /// Told once for each buffer or parameter that the one writes and the other reads. A parameter that has been
-    /// set at most once has not overtaken any frame, so it is not `at_risk`. Returns whether that is told in an
-    /// activation, and the reader is downstream.
+    /// Whether that task has had an activation before this one.
+    fn has_run_before(&self) -> bool;
+
+    /// Told once for each buffer or parameter that the one writes and the other reads. It is `at_risk` if a write may
+    /// have overtaken a frame already. Returns whether this is in an activation, and the reader is downstream.
     fn note_sharing(&self, writer: usize, reader: usize, at_risk: bool) -> bool;
 }
 
@@ -36,8 +38,8 @@ pub(crate) fn log_uses_to(log: Box<dyn UseLog>) {
 pub(crate) struct Users {
     /// By access, the latest session and task, so that one which comes again takes no lock.
     latest: [AtomicU64; 2],
-    /// How often tasks have set it, up to two.
-    sets: AtomicU8,
+    /// Whether a task has set it after its first activation.
+    has_varied: AtomicBool,
     sessions: Mutex<Vec<SessionUsers>>,
 }
 
@@ -55,15 +57,15 @@ impl Users {
                 (log.session(), log.task(), &self.latest[access as usize]);
             let (user, is_set) =
                 (**session << 16 | task as u64, is_param && access == Access::Write);
-            if is_set {
-                self.sets.store(2.min(self.sets.load(Relaxed) + 1), Relaxed);
+            if is_set && !self.has_varied.load(Relaxed) && log.has_run_before() {
+                self.has_varied.store(true, Relaxed);
             }
             if latest.load(Relaxed) == user || log.is_in_hook() {
                 return false;
             }
             latest.store(user, Relaxed);
             // A set can still be postponed.
-            self.add(&**log, access, !is_param || (!is_set && self.sets.load(Relaxed) > 1))
+            self.add(&**log, access, !is_param || (!is_set && self.has_varied.load(Relaxed)))
         })
     }
 

@@ -221,15 +221,16 @@ fn an_operator_that_gathers_frames_is_paired_in_order_or_by_the_ids_that_it_give
 
 #[test]
 fn one_result_for_each_sample_is_paired_by_its_id_however_it_is_emitted() {
-    /// It could emit twice.
+    /// It could emit twice, and fails at its first try.
     #[operator]
     #[input(input: u64)]
     #[output(output: u64, max_emits = 2)]
-    struct Roomy;
+    struct Roomy(bool);
 
     impl Compute for Roomy {
         fn compute(&mut self, mut io: RoomyPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
-            io.output.emit(*io.input.receive()?)
+            let number = *io.input.receive()?;
+            if std::mem::take(&mut self.0) { Err("once".into()) } else { io.output.emit(number) }
         }
     }
 
@@ -239,10 +240,11 @@ fn one_result_for_each_sample_is_paired_by_its_id_however_it_is_emitted() {
     let graph = graph! {
         let source = numbered(Instant::now(), &[0, 1, 2, 3]);
         let odd = Pick(|it| (it % 2 == 1).then_some(None));
-        let roomy = Roomy;
+        let roomy = Roomy(true);
         let join = Join;
         source -> join.left;
         source -> odd -> roomy -> join.right;
+        restartable roomy;
     };
     assert_eq!(
         testing::run(graph, options()).unwrap().values::<[u64; 2]>("join"),
@@ -313,4 +315,49 @@ fn a_sample_from_another_thread_is_never_joined_unchecked() {
     try_run(graph, options()).unwrap();
     let pairs = pairs.take();
     assert_eq!((pairs.iter().find(|[a, b]| a != b), pairs.len() as u64), (None, FRAMES / 3));
+}
+
+#[test]
+fn a_join_keeps_a_skipped_frame_that_another_operator_makes_up_for() {
+    /// Passes on each frame's number, with or without a detection, and is slower than the region.
+    #[operator(trigger = on_each(frame))]
+    #[input(frame: Row, optional)]
+    #[input(detection: Row)]
+    #[output(output: u64)]
+    struct Tracker;
+
+    impl Compute for Tracker {
+        fn compute(&mut self, mut io: TrackerPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+            std::thread::sleep(Duration::from_millis(5));
+            io.output.emit(io.frame.receive()?.metadata().frame_id)
+        }
+    }
+
+    #[operator(trigger = on_all)]
+    #[input(frame: Row)]
+    #[input(track: u64)]
+    struct Overlay;
+
+    impl Compute for Overlay {
+        fn compute(&mut self, mut io: OverlayPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+            assert_eq!(io.frame.receive()?.metadata().frame_id, *io.track.receive()?);
+            Ok(())
+        }
+    }
+
+    let report = run(graph! {
+        let source = feed(frames(4));
+        let copy = Duplicate::new();
+        let detector = affine(1, 0);
+        let tracker = Tracker;
+        let overlay = Overlay;
+        source -> overlay.frame;
+        source -> tracker.frame;
+        source -> copy -> detector -> tracker.detection;
+        tracker -> overlay.track;
+        region work: cuda_graph(only_if = DeviceFlag::new()) { detector }
+        partition slow { tracker }
+        partition main { source, copy, detector, overlay }
+    });
+    assert_eq!((counts(&report, "overlay").activations, report.regions[0].skipped), (4, 4));
 }

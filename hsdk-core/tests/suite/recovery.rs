@@ -132,10 +132,46 @@ fn what_it_had_emitted_does_not_come_twice() {
     }
 
     let run = |failing| {
-        let graph = graph! { let source = Count(5); let late = FailsLate(failing); source -> late; restartable late; };
+        let graph = graph! { let source = Count(5); let late = FailsLate(failing); let next = forward::<u64>(); source -> late -> next; restartable late; };
         testing::run(graph, options().restart_limit(1).restart_back_off(Duration::ZERO))
-            .map(|it| (it.values::<u64>("late"), counts(it.report(), "late").failures))
+            .map(|it| (it.values::<u64>("next"), counts(it.report(), "late").failures))
     };
     assert_eq!(run(&[0, 2, 4]).unwrap(), (vec![0, 1, 2, 3, 4], 3));
     assert_fails(run(&[1, 2]), 310, &["2 times in a row"]);
+}
+
+#[test]
+fn a_failed_batch_is_tried_again_if_nobody_has_had_any_of_it_and_else_the_rest_is_counted() {
+    /// Fails once, at this number.
+    #[operator]
+    #[input(input: u64, queue_depth = 4, select = all)]
+    #[output(output: u64, max_emits = 4)]
+    #[output(status: ())]
+    struct Batch(Option<u64>);
+
+    impl Compute for Batch {
+        fn compute(&mut self, mut io: BatchPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+            io.status.emit(())?;
+            for number in Vec::from_iter(io.input.receive_all().map(|it| *it)) {
+                if self.0.take_if(|it| *it == number).is_some() {
+                    return Err("once".into());
+                }
+                io.output.emit(number)?;
+            }
+            Ok(())
+        }
+    }
+
+    for (failing, expected, discarded) in [(0, &[0, 1, 2][..], 0), (1, &[0], 2)] {
+        let log = Log::new();
+        let report = run(graph! {
+            let source = bursts(&[&[0, 1, 2]]);
+            let batch = Batch(Some(failing));
+            let sink = numbers(&log);
+            source -> batch;
+            batch.output -> sink;
+            restartable batch;
+        });
+        assert_eq!((&log.take()[..], counts(&report, "batch").discarded), (expected, discarded));
+    }
 }

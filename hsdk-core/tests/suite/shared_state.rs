@@ -1,5 +1,7 @@
 //! State that one task writes, and one downstream reads, belongs to the frame at hand.
 
+use std::ops::Range;
+
 use hsdk_core::prelude::*;
 
 use crate::kit::*;
@@ -151,7 +153,7 @@ fn a_late_reader_of_a_parameter_or_behind_a_dropping_edge_is_refused_too() {
     /// Writes its frame's number to the state that it has, and fills the last buffer only in `start`.
     #[operator(trigger = on_spin, complete_after = 9)]
     #[output(output: u32)]
-    struct Writer(Option<Buffer<u32>>, Option<DeviceParam<u32>>, Buffer<u32>);
+    struct Writer(Option<Buffer<u32>>, Option<(DeviceParam<u32>, Range<u32>)>, Buffer<u32>);
 
     impl Compute for Writer {
         fn start(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
@@ -161,7 +163,7 @@ fn a_late_reader_of_a_parameter_or_behind_a_dropping_edge_is_refused_too() {
         fn compute(&mut self, mut io: WriterPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
             let frame = cx.index().try_into()?;
             self.0.iter().try_for_each(|it| cx.gpu().fill(it, frame))?;
-            self.1.iter().for_each(|it| it.set(frame));
+            self.1.iter().filter(|it| it.1.contains(&frame)).for_each(|it| it.0.set(frame));
             io.output.emit(frame)
         }
     }
@@ -180,19 +182,23 @@ fn a_late_reader_of_a_parameter_or_behind_a_dropping_edge_is_refused_too() {
         }
     }
 
-    let run = |writes: bool, sets: bool| {
+    let run = |writes: bool, sets: Option<Range<u32>>| {
         let (buffer, param) = (Buffer::zeros(1), DeviceParam::new(0));
         let graph = graph! {
-            let writer = Writer(writes.then(|| buffer.clone()), sets.then(|| param.clone()), buffer.clone());
+            let writer = Writer(writes.then(|| buffer.clone()), sets.map(|frames| (param.clone(), frames)), buffer.clone());
             let late = Late(buffer, param);
             writer -[when_full = drop_newest]-> late;
         };
         try_run(graph, options()).map(|report| counts(&report, "writer").backpressure_waits)
     };
-    assert_fails(run(true, false), 307, &["`late` reads state that `writer` writes"]);
-    assert_fails(run(false, true), 307, &["`late` reads state that `writer` writes"]);
+    assert_fails(run(true, None), 307, &["`late` reads state that `writer` writes"]);
+    for frames in [0..9, 1..2] {
+        assert_fails(run(false, Some(frames)), 307, &["`late` reads state that `writer` writes"]);
+    }
+    // No frame comes before the first.
+    run(false, Some(0..1)).unwrap();
     // What a hook has written holds nobody back.
-    assert_eq!(run(false, false).unwrap(), 0);
+    assert_eq!(run(false, None).unwrap(), 0);
 }
 
 /// Emits the parameter as its own work sees it, and sets it once, in the frame `at`.
@@ -283,4 +289,68 @@ fn a_stop_lands_a_postponed_set_and_counts_its_frame() {
         source -> reader -> sink;
     });
     assert_eq!(results.take(), [[1]]);
+}
+
+/// Passes each frame on twice, and in the fourth sets the parameter in between. It may then have itself restarted.
+#[operator]
+#[input(input: Row)]
+#[output(left: Row, storage = pass_through)]
+#[output(right: Row, storage = pass_through)]
+struct SetsBetween(DeviceParam<u32>, bool);
+
+impl Compute for SetsBetween {
+    fn start(&mut self, _: &mut Lifecycle<'_>) -> Result<()> {
+        self.0.set(1);
+        Ok(())
+    }
+
+    fn compute(&mut self, mut io: SetsBetweenPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        let sample = io.input.receive()?;
+        io.left.emit(sample.clone())?;
+        if cx.index() == 3 {
+            [7, 10].into_iter().for_each(|it| self.0.set(it));
+            if self.1 {
+                cx.request_restart("writer")?;
+            }
+        }
+        io.right.emit(sample)
+    }
+}
+
+#[operator(capture_eligible)]
+#[input(left: Row, queue_depth = 8)]
+#[input(right: Row, queue_depth = 8)]
+#[output(output: Row)]
+struct ScalesSum(DeviceParam<u32>);
+
+impl Capture for ScalesSum {
+    fn record(&self, io: ScalesSumPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+        gpu.map((io.left, io.right, &self.0), io.output, |(a, b, gain)| (a + b) * gain)
+    }
+}
+
+#[test]
+fn a_first_set_passes_a_join_that_has_half_its_frame_and_undoes_no_later_set() {
+    for restarts in [false, true] {
+        let (gain, (outlet, results)) = (DeviceParam::new(0), Outlet::new());
+        let session = start(graph! {
+            let source = feed((1..=6).map(|it| vec![it]));
+            let writer = SetsBetween(gain.clone(), restarts);
+            let join = ScalesSum(gain);
+            let sink = outlet;
+            source -> writer;
+            writer.left -> join.left;
+            writer.right -> join.right;
+            join -> sink;
+            restartable writer;
+        });
+        // Until then the third frame is held up before the join.
+        eventually(|| {
+            let report = session.control().report();
+            let writer = counts(&report, "writer");
+            (writer.activations, writer.restarts) == (4, restarts.into())
+        });
+        let results: Vec<_> = results.map(|it| it.to_vec().unwrap()[0]).collect();
+        assert_eq!(results, if restarts { [2, 4, 6, 8, 10, 12] } else { [2, 4, 6, 80, 100, 120] });
+    }
 }
