@@ -56,10 +56,11 @@ impl Scheduler {
 
     /// What each task waits for.
     pub(crate) fn survey(&mut self, state: &PartitionState) -> Vec<TaskWait> {
+        let previous = self.round.saturating_sub(1);
         self.tasks
             .iter_mut_enumerated()
             .map(|(id, task)| {
-                task.survey(self.table.wait_of(id), task.last_round + 1 >= self.round, state)
+                task.survey(self.table.wait_of(id), task.has_run_since(previous), state)
             })
             .collect()
     }
@@ -69,7 +70,7 @@ impl Scheduler {
         let waits = self.survey(state).into_iter().zip(self.tasks.iter_enumerated());
         let waits = waits.filter_map(|(wait, (id, task))| {
             let was_busy =
-                self.table.wait_of(id) == Waiting::Poll && task.last_round == self.busy_round;
+                self.table.wait_of(id) == Waiting::Poll && task.has_run_since(self.busy_round);
             let is_interrupted = self.interrupted == Some(id);
             let was_running = || format!("{} was running", title(&state.plan, wait.head));
             let waits = wait

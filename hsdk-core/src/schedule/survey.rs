@@ -43,6 +43,11 @@ pub(crate) enum Awaited {
 }
 
 impl Task {
+    /// Whether it has been activated in that round or a later one. Round zero is before the first.
+    pub(super) fn has_run_since(&self, round: u64) -> bool {
+        self.last_round >= round.max(1)
+    }
+
     /// `last` is what it waited for at its latest turn.
     pub(super) fn survey(
         &mut self,

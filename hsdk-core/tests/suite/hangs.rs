@@ -165,6 +165,26 @@ fn a_timed_wait_says_what_each_operator_waits_for() {
     assert!(message.ends_with(&format!("has been stopped; {waits}")), "{message}");
 }
 
+/// Tells each time that its condition is asked, which never holds.
+#[operator(trigger = on_spin(self.0.send(()).is_err()))]
+struct NeverDue(mpsc::Sender<()>);
+
+impl Compute for NeverDue {
+    fn compute(&mut self, _: NeverDuePorts<'_>, _: &mut Activation<'_>) -> Result<()> {
+        Err("the test has ended".into())
+    }
+}
+
+#[test]
+fn a_timed_wait_does_not_say_that_an_operator_was_running_if_it_never_has() {
+    let (asked, was_asked) = mpsc::channel();
+    let session = start(graph! { let poller = NeverDue(asked); });
+    (0..3).for_each(|_| expect(&was_asked));
+    let message = session.wait_timeout(Duration::ZERO).unwrap_err().to_string();
+    let waits = "has been stopped; `poller` waits for something outside the graph";
+    assert!(message.ends_with(waits), "{message}");
+}
+
 #[test]
 fn a_timed_wait_names_an_operator_that_its_stop_releases_and_not_the_full_inlet() {
     let ((filled, is_full), (inlet, sender)) = (mpsc::channel(), Inlet::<u64>::new(1));
