@@ -99,11 +99,15 @@ pub use builtin::{
 pub use command::{LaunchConfig, RawStream};
 pub use edge::{Backpressure, Metadata, Notifier, NotifierFull};
 pub use gpu::{
-    Arguments, DeviceFlag, DeviceState, Doorbell, Flat, Gpu, Kernel, MapInputs, MapOutputs,
-    Readable, Signature, Writable,
+    Arguments, Bordered, DeviceFlag, DeviceState, Doorbell, Elements, Flat, Gpu, Index, Kernel,
+    MapInputs, MapOutputs, Ranges, Readable, Scratch, Signature, View, Writable, WritableElements,
 };
 pub use graph::{Compose, Graph, Stage};
 pub use half::{bf16, f16};
+pub use hsdk_kernel::trace::{
+    ArgMax, ArgMin, Border, ComplexPart, Initial, Max, Min, Random, Reduction, State, Sum, Table,
+    fold, random, table,
+};
 pub use hsdk_kernel::{Element, Float, Integer, Parameter, Real, Val};
 pub use hsdk_macros::{graph, operator};
 pub use num_complex::Complex;
@@ -113,7 +117,8 @@ pub use operator::{
 };
 pub use plan::{Binding, Options, PartitionInfo, Plan};
 pub use report::{
-    BudgetReport, NodeCounts, OperatorReport, Outcome, Percentiles, RegionReport, Report,
+    BoundaryReport, BudgetReport, KernelReport, NodeCounts, OperatorReport, Outcome, Percentiles,
+    RegionReport, Report,
 };
 pub use session::{Control, Session};
 pub use tensor::{
@@ -125,13 +130,14 @@ pub use tensor::{
 /// Every name that declaring operators, wiring them and running the graph needs.
 pub mod prelude {
     pub use crate::{
-        Activation, Backend, Binding, Buffer, Capture, Complex, Compose, Compute, Contiguous,
-        Device, DeviceFlag, DeviceParam, Dispatch, Doorbell, Download, Duplicate, Dyn, Dyn1, Dyn2,
-        Dyn3, Dyn4, Dyn5, Dyn6, Element, Error, Extent, Failure, Fixed, Flat, Float, Gpu, Graph,
-        Inlet, Integer, Kernel, LaunchConfig, Layout, Lifecycle, Live, Loan, Managed, Memory,
-        Metadata, Notifier, Options, Outlet, Pageable, Pinned, Profile, ReadView, Real, Reshape,
-        Result, Sample, Shape, Shape1, Shape2, Shape3, Shape4, Shape5, Shape6, Stage, Streams,
-        Strided, Tensor, TensorInlet, Upload, Val, Wait, WriteView, bf16, f16,
+        Activation, ArgMax, ArgMin, Backend, Binding, Border, Buffer, Capture, Complex, Compose,
+        Compute, Contiguous, Device, DeviceFlag, DeviceParam, Dispatch, Doorbell, Download,
+        Duplicate, Dyn, Dyn1, Dyn2, Dyn3, Dyn4, Dyn5, Dyn6, Element, Elements, Error, Extent,
+        Failure, Fixed, Flat, Float, Gpu, Graph, Inlet, Integer, Kernel, LaunchConfig, Layout,
+        Lifecycle, Live, Loan, Managed, Max, Memory, Metadata, Min, Notifier, Options, Outlet,
+        Pageable, Pinned, Profile, ReadView, Real, Reshape, Result, Sample, Shape, Shape1, Shape2,
+        Shape3, Shape4, Shape5, Shape6, Stage, Streams, Strided, Sum, Tensor, TensorInlet, Upload,
+        Val, Wait, WriteView, bf16, f16, fold, random, table,
     };
     pub use hsdk_macros::{graph, operator};
 }

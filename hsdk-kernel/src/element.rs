@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use num_complex::Complex;
 
 /// A type that a tensor can hold: `u8` to `u64`, `i8` to `i64`, `f32`, `f64`, [`f16`](struct@f16),
-/// [`bf16`], and [`Complex`] of `f32` or `f64`. Sealed.
+/// [`bf16`], and [`Complex`] of `i16`, `f32` or `f64`. Sealed.
 pub trait Element: Described + bytemuck::Pod + fmt::Debug + PartialEq + Send + Sync {}
 
 /// An [`Element`] that is not complex, and so has an order.
@@ -72,6 +72,7 @@ elements! {
     Bf16: bf16, Real, Float;
     F32: f32, Real, Float;
     F64: f64, Real, Float;
+    ComplexI16: Complex<i16>;
     ComplexF32: Complex<f32>;
     ComplexF64: Complex<f64>;
 }
@@ -87,13 +88,15 @@ impl ElementType {
         self.is_signed_integer() || matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64)
     }
 
-    pub(crate) fn is_half(self) -> bool {
+    /// Whether it is `f16` or `bf16`.
+    pub fn is_half(self) -> bool {
         matches!(self, Self::F16 | Self::Bf16)
     }
 
     /// The type of a complex number's two parts.
     pub fn part(self) -> Option<Self> {
         match self {
+            Self::ComplexI16 => Some(Self::I16),
             Self::ComplexF32 => Some(Self::F32),
             Self::ComplexF64 => Some(Self::F64),
             _ => None,
@@ -102,7 +105,7 @@ impl ElementType {
 }
 
 /// One element of any type, by value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scalar {
     ty: ElementType,
     bits: u128,
@@ -126,6 +129,13 @@ impl Scalar {
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         &bytemuck::bytes_of(&self.bits)[..self.ty.size()]
+    }
+
+    /// Its value, if it is an integer.
+    pub(crate) fn integer(&self) -> Option<i128> {
+        let unused = 128 - 8 * self.ty.size();
+        let (bits, is_signed) = (self.bits.cast_signed(), self.ty.is_signed_integer());
+        self.ty.is_integer().then(|| if is_signed { bits << unused >> unused } else { bits })
     }
 
     /// The bits as a `T` of the same size.

@@ -14,9 +14,19 @@ fn without_gpu(program: std::path::PathBuf, arguments: &[&str]) -> (Option<i32>,
 
 #[test]
 fn bench_checks_its_outputs_on_any_back_end() {
-    for (case, variants) in
-        [("round_trip", 4), ("null", 1), ("frames", 2), ("hop", 4), ("idle", 5), ("scale", 10)]
-    {
+    for (case, variants) in [
+        ("edges", 2),
+        ("preprocess", 2),
+        ("exposure", 2),
+        ("fusion", 32),
+        ("host", 6),
+        ("round_trip", 4),
+        ("null", 1),
+        ("frames", 2),
+        ("hop", 4),
+        ("idle", 5),
+        ("scale", 10),
+    ] {
         let lines =
             text(&Folder::new().command(bench_path()).args([case, "--check"]).succeeds().stdout);
         assert_eq!(

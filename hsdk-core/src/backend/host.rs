@@ -89,7 +89,7 @@ impl Stream for HostStream {
 
 #[derive(Default)]
 pub(crate) struct HostExecutor {
-    interpreter: Interpreter,
+    interpreter: Rc<RefCell<Interpreter>>,
 }
 
 impl Executor for HostExecutor {
@@ -113,6 +113,10 @@ impl Executor for HostExecutor {
                 }
                 Ok(())
             }
+            Operation::Traced(call) => {
+                self.interpreter.borrow_mut().prepare(&call.program);
+                Ok(())
+            }
             Operation::Raw { .. } => Err(unsupported("`raw` needs a CUDA stream")),
             _ => Ok(()),
         }
@@ -120,7 +124,7 @@ impl Executor for HostExecutor {
 
     unsafe fn submit(&mut self, operation: &Operation<'_>) -> Result<()> {
         // SAFETY: the conditions are the same.
-        unsafe { execute(&mut self.interpreter, operation) };
+        unsafe { execute(&mut self.interpreter.borrow_mut(), operation) };
         Ok(())
     }
 
@@ -130,7 +134,10 @@ impl Executor for HostExecutor {
         _: Ending,
     ) -> Result<Box<dyn Executable>, Fault> {
         recording.try_each(|operation| Ok(self.prepare(operation)?))?;
-        Ok(Box::new(HostGraph { recording: Rc::clone(recording), interpreter: RefCell::default() }))
+        Ok(Box::new(HostGraph {
+            recording: Rc::clone(recording),
+            interpreter: Rc::clone(&self.interpreter),
+        }))
     }
 }
 
@@ -165,7 +172,7 @@ unsafe fn execute(interpreter: &mut Interpreter, operation: &Operation<'_>) {
             Operation::Store { target, offset, bytes } => {
                 target.host_slice_mut()[*offset..][..bytes.len()].copy_from_slice(bytes);
             }
-            Operation::Map(map) => interpreter.run(map, Operand::address),
+            Operation::Traced(call) => interpreter.run(call, |it| (it.address(), it.bytes())),
             Operation::Launch { kernel, config, arguments } => kernel.run_twin(*config, arguments),
             Operation::Raw { .. } => unreachable!("`prepare` refuses it"),
         }
@@ -174,7 +181,7 @@ unsafe fn execute(interpreter: &mut Interpreter, operation: &Operation<'_>) {
 
 struct HostGraph {
     recording: Rc<Recording>,
-    interpreter: RefCell<Interpreter>,
+    interpreter: Rc<RefCell<Interpreter>>,
 }
 
 impl Executable for HostGraph {

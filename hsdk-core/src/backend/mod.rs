@@ -8,6 +8,7 @@ mod select;
 pub(crate) mod simulated;
 mod traits;
 
+pub(crate) use cuda::codegen::kernel_source;
 #[cfg(feature = "dlpack")]
 pub(crate) use cuda::device::hold_off_cuda_captures;
 #[cfg(feature = "cudarc")]

@@ -34,7 +34,8 @@ impl Recorded<'_> {
             let operands = operation.operands().map(|(Operand { storage, .. }, _)| {
                 Entry::Operand(
                     storage.serial,
-                    (storage.serial > self.began).then(|| hash_contents(storage)),
+                    (storage.serial > self.began || matches!(storage.role, Role::Scratch))
+                        .then(|| hash_contents(storage)),
                 )
             });
             std::iter::once(Entry::Work(hash_work(operation))).chain(operands)
@@ -67,11 +68,12 @@ impl Fingerprint {
 fn hash_contents(storage: &Storage) -> u64 {
     let mut hasher = DefaultHasher::new();
     // An imported tensor has its memory from the start.
-    (storage.bytes(), storage.allocation.get().map(|it| it.address)).hash(&mut hasher);
+    let memory = storage.allocation.get().filter(|_| !matches!(storage.role, Role::Scratch));
+    (storage.bytes(), memory.map(|it| it.address)).hash(&mut hasher);
     match &storage.role {
         Role::Buffer(state) => lock(state).initial.hash(&mut hasher),
         Role::Param(value) => value.get().hash(&mut hasher),
-        Role::Slot(_) | Role::Doorbell(_) | Role::Untracked => {}
+        Role::Slot(_) | Role::Doorbell(_) | Role::Scratch | Role::Untracked => {}
     }
     hasher.finish()
 }
@@ -81,9 +83,9 @@ fn hash_work(operation: &Operation<'_>) -> u64 {
     std::mem::discriminant(operation).hash(&mut hasher);
     match operation {
         Operation::Fill { value, .. } => value.bytes().hash(&mut hasher),
-        Operation::Map(map) => {
-            map.program.hash(&mut hasher);
-            map.scalars.iter().for_each(|scalar| scalar.bytes().hash(&mut hasher));
+        Operation::Traced(call) => {
+            call.program.hash(&mut hasher);
+            call.scalars.iter().for_each(|scalar| scalar.bytes().hash(&mut hasher));
         }
         Operation::Launch { kernel, config, .. } => (kernel.digest, config).hash(&mut hasher),
         Operation::Store { offset, bytes, .. } => (offset, bytes).hash(&mut hasher),

@@ -15,6 +15,6 @@ pub(crate) use fault::Fault;
 pub(crate) use fingerprint::{Fingerprint, Recorded};
 pub(crate) use kernel_code::{Image, KernelCode};
 pub use launch_config::LaunchConfig;
-pub(crate) use operation::{Map, Operands, Operation, RawCall, STORE_BYTES, Transfer};
+pub(crate) use operation::{Call, Operands, Operation, RawCall, STORE_BYTES, Transfer};
 pub(crate) use passes::DivisorMarks;
 pub(crate) use recording::{Command, Origin, Recording, Runner, Step};

@@ -13,7 +13,7 @@ use crate::base::{Error, Result};
 use crate::order::Access;
 use crate::tensor::Operand;
 
-pub(crate) type Map = ir::Map<Operand>;
+pub(crate) type Call = ir::Call<Operand>;
 pub(crate) type Operands = ir::Operands<Operand>;
 
 /// One piece of GPU work, with its lengths checked.
@@ -28,7 +28,8 @@ pub(crate) enum Operation<'a> {
         target: Operand,
         transfer: Option<Transfer>,
     },
-    Map(Map),
+    /// A kernel that hsdk generates.
+    Traced(Call),
     /// Adds one to a `u32` in pinned memory, once the host can see all earlier work.
     Ring {
         counter: Operand,
@@ -86,7 +87,7 @@ impl<'a> Operation<'a> {
         match self {
             Self::Fill { target, .. } => target.len() == 0,
             Self::Copy { source, target, .. } => target.len() == 0 || source.aliases(target),
-            Self::Map(map) => map.len == 0,
+            Self::Traced(call) => call.points() == 0,
             Self::Launch { config, .. } => config.grid.contains(&0),
             Self::Ring { .. } | Self::Store { .. } | Self::Raw { .. } => false,
         }
@@ -112,12 +113,11 @@ impl<'a> Operation<'a> {
             Self::Store { target, offset, bytes } => {
                 Operation::Store { target: other(target), offset: *offset, bytes: *bytes }
             }
-            Self::Map(map) => Operation::Map(Map {
-                program: Arc::clone(&map.program),
-                len: map.len,
-                inputs: map.inputs.iter().map(&mut other).collect(),
-                outputs: map.outputs.iter().map(&mut other).collect(),
-                scalars: map.scalars.clone(),
+            Self::Traced(call) => Operation::Traced(Call {
+                program: Arc::clone(&call.program),
+                inputs: call.inputs.iter().map(&mut other).collect(),
+                outputs: call.outputs.iter().map(&mut other).collect(),
+                scalars: call.scalars.clone(),
             }),
             Self::Launch { kernel, config, arguments } => Operation::Launch {
                 kernel: Arc::clone(kernel),
@@ -139,7 +139,7 @@ impl<'a> Operation<'a> {
             Self::Copy { source, target, transfer } => Operation::Copy { source, target, transfer },
             Self::Ring { counter } => Operation::Ring { counter },
             Self::Store { target, offset, bytes } => Operation::Store { target, offset, bytes },
-            Self::Map(map) => Operation::Map(map),
+            Self::Traced(call) => Operation::Traced(call),
             Self::Launch { kernel, config, arguments } => {
                 Operation::Launch { kernel, config, arguments }
             }
@@ -178,7 +178,7 @@ impl<'a> Operation<'a> {
             | Self::Store { target, .. }
             | Self::Ring { counter: target } => (&[], from_ref(target), &[]),
             Self::Copy { source, target, .. } => (from_ref(source), from_ref(target), &[]),
-            Self::Map(map) => (&map.inputs, &map.outputs, &[]),
+            Self::Traced(call) => (&call.inputs, &call.outputs, &[]),
             Self::Launch { arguments, .. } | Self::Raw { arguments, .. } => (&[], &[], arguments),
         }
     }

@@ -4,6 +4,8 @@
 
 use std::ops::RangeInclusive;
 
+use hsdk_kernel::passes::Obstacle;
+
 use super::fault::Fault;
 use super::operation::Operation;
 use crate::base::{Failure, Result};
@@ -43,6 +45,28 @@ pub(crate) struct Origin {
     /// Positions among the region's members. There are several once it has been fused.
     pub(crate) members: RangeInclusive<usize>,
     pub(crate) iteration: usize,
+    /// Why fusion has left it apart from the operation before it.
+    pub(crate) boundary: Option<Boundary>,
+}
+
+impl Origin {
+    pub(crate) fn new(member: usize, iteration: usize) -> Self {
+        Self { members: member..=member, iteration, boundary: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(crate) enum Boundary {
+    #[error("one is a `launch`, a `raw` or a `ring`")]
+    Opaque,
+    #[error("one copies managed memory, or more than 64 KiB of pinned memory")]
+    Transfer,
+    #[error("they belong to different iterations")]
+    Iteration,
+    #[error("a loop or a branch begins or ends between them")]
+    Branch,
+    #[error(transparent)]
+    Kernels(Obstacle),
 }
 
 /// What a back end that cannot branch by itself does for [`Recording::run`].
@@ -148,7 +172,8 @@ impl Recording {
     /// Whether two launches at once could disturb one another, although each has its own slots.
     pub(crate) fn has_state(&self) -> bool {
         let is_state = |(operand, access): (&Operand, _)| {
-            access == Access::Write && !matches!(operand.storage.role, Role::Slot(_))
+            access == Access::Write
+                && !matches!(operand.storage.role, Role::Slot(_) | Role::Scratch)
         };
         self.operands().any(is_state) || !self.raw_members().is_empty()
     }

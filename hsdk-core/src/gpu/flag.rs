@@ -42,6 +42,7 @@ impl Readable for DeviceFlag {
     type Element = u32;
     type Memory = Device;
     type Layout = Contiguous;
+    type Extents = [usize; 1];
 }
 
 #[diagnostic::do_not_recommend]

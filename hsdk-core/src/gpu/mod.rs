@@ -2,254 +2,35 @@
 
 mod arguments;
 mod doorbell;
+mod elements;
+mod elementwise;
 mod flag;
+mod handle;
+mod index;
 mod kernel;
-mod map;
+mod located;
 mod operands;
+mod reads;
+mod reduce;
+mod scan;
+mod scratch;
 mod shapes;
+mod sides;
 mod state;
+mod traced;
 
-use std::rc::Rc;
-
-use hsdk_kernel::Scalar;
-
-use crate::base::{Code, Error, Failure, Profile, Result, limits, opaque_debug};
-use crate::command::{
-    Argument, ArgumentList, LaunchConfig, Operation, RawCall, RawStream, Transfer,
-};
-use crate::submit::Submitter;
-use crate::tensor::{Contiguous, GpuVisible, Operand};
 pub use arguments::{Arguments, Signature};
 pub(crate) use doorbell::Bell;
 pub use doorbell::Doorbell;
+pub use elements::{Bordered, Elements, View, WritableElements};
 pub use flag::DeviceFlag;
+pub use handle::Gpu;
+pub use index::{Index, Ranges};
 pub use kernel::Kernel;
 pub(crate) use operands::HasOperand;
 #[cfg(feature = "cudarc")]
 pub(crate) use operands::for_each_tuple;
-pub use operands::{Flat, MapInputs, MapOutputs, Readable, Writable};
-use shapes::Shapes;
+pub use operands::{Flat, Readable, Writable};
+pub use scratch::Scratch;
+pub use sides::{MapInputs, MapOutputs};
 pub use state::DeviceState;
-
-/// Enqueues GPU work, and can do nothing else.
-///
-/// In a region the work is recorded once and replayed. Elsewhere it goes straight to the stream.
-/// Either way it runs in the order given, after the work that produced its inputs. Lengths and
-/// shapes are always checked.
-pub struct Gpu<'a> {
-    target: Target<'a>,
-    iteration: usize,
-    iterations: usize,
-}
-
-enum Target<'a> {
-    Stream(&'a mut Submitter),
-    Recording(&'a mut Vec<Operation<'static>>),
-}
-
-impl<'a> Gpu<'a> {
-    pub(crate) fn immediate(submitter: &'a mut Submitter) -> Self {
-        Self { target: Target::Stream(submitter), iteration: 0, iterations: 1 }
-    }
-
-    pub(crate) fn recording(operations: &'a mut Vec<Operation<'static>>) -> Self {
-        Self { target: Target::Recording(operations), iteration: 0, iterations: 1 }
-    }
-
-    pub(crate) fn in_iteration(self, iteration: usize, iterations: usize) -> Self {
-        Self { iteration, iterations, ..self }
-    }
-
-    /// Which iteration of a region with `repeat` is being recorded, counted from zero. Elsewhere, 0.
-    pub fn iteration(&self) -> usize {
-        self.iteration
-    }
-
-    /// The region's `repeat`. Elsewhere, 1.
-    pub fn iterations(&self) -> usize {
-        self.iterations
-    }
-
-    fn copy_as(
-        &mut self,
-        transfer: Option<Transfer>,
-        source: &Operand,
-        target: &Operand,
-    ) -> Result<()> {
-        if source.len() != target.len() {
-            let (from, to) = (source.len(), target.len());
-            return Err(Failure::msg(format_args!("`copy` from {from} elements to {to}")));
-        }
-        self.enqueue(Operation::Copy { source: source.clone(), target: target.clone(), transfer })
-    }
-
-    /// A copy that a region makes once in each launch: an upload first, and a download last.
-    pub(crate) fn transfer(
-        &mut self,
-        transfer: Transfer,
-        source: &Operand,
-        target: &Operand,
-    ) -> Result<()> {
-        let iteration = if transfer == Transfer::Upload { 0 } else { self.iterations - 1 };
-        if self.iteration == iteration {
-            self.copy_as(Some(transfer), source, target)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn enqueue(&mut self, operation: Operation<'static>) -> Result<()> {
-        match &mut self.target {
-            _ if operation.is_empty() => {}
-            Target::Stream(submitter) => submitter.run(&operation)?,
-            Target::Recording(operations) if operations.len() == limits::REGION_NODES => {
-                let message =
-                    format!("more than {} operations were recorded", limits::REGION_NODES);
-                return Err(Error::new(Code::LimitExceeded, message).into());
-            }
-            Target::Recording(operations) => operations.push(operation),
-        }
-        Ok(())
-    }
-}
-
-#[expect(clippy::needless_pass_by_value, reason = "views and references are passed alike")]
-impl Gpu<'_> {
-    /// Sets every element of `target` to `value`.
-    pub fn fill<W>(&mut self, target: W, value: W::Element) -> Result<()>
-    where
-        W: Writable<Memory: GpuVisible, Layout = Contiguous>,
-    {
-        if size_of_val(&value) > 4 {
-            // The driver fills with words of at most 32 bits.
-            return self.map((), target, |()| value.into());
-        }
-        self.enqueue(Operation::Fill {
-            target: target.operand().clone(),
-            value: Scalar::new(value),
-        })
-    }
-
-    /// Copies `source` to `target`, between any kinds of memory. Two tensors must have one shape, and a
-    /// [`Buffer`](crate::Buffer) or a [`Flat`] as many elements as the other side.
-    pub fn copy<R, W>(&mut self, source: R, target: W) -> Result<()>
-    where
-        R: Readable<Layout = Contiguous>,
-        W: Writable<Element = R::Element, Layout = Contiguous>,
-    {
-        let mut shapes = Shapes::default();
-        if source.operand().len() == target.operand().len() {
-            [source.shape(), target.shape()].into_iter().for_each(|shape| shapes.add(shape));
-        }
-        shapes.check("copy")?;
-        self.copy_as(None, source.operand(), target.operand())
-    }
-
-    /// Computes each element of `outputs` from the elements of `inputs` at the same index.
-    ///
-    /// Each side is one tensor or buffer, or a tuple of them, all of one length, and the tensors of
-    /// one shape. No output may be given twice. An output may also
-    /// be an input, and a [`DeviceParam`](crate::DeviceParam) gives every element its one value.
-    /// `function` is called once, on symbolic [`Val`](crate::Val)s, to learn the expression. Host
-    /// values that it uses become arguments of the kernel, so new values compile nothing.
-    ///
-    /// ```
-    /// # use hsdk_core::prelude::*;
-    /// /// Writes how much each element has changed since the previous frame.
-    /// fn change(
-    ///     gpu: &mut Gpu<'_>,
-    ///     frame: &Tensor<u8, Dyn2>,
-    ///     previous: &Buffer<f32>,
-    ///     output: WriteView<'_, Tensor<f32, Dyn2>>,
-    /// ) -> Result<()> {
-    ///     gpu.map((frame, previous), (output, previous), |(now, before)| {
-    ///         let now = now.cast::<f32>() / 255.0;
-    ///         ((now - before).abs(), now)
-    ///     })
-    /// }
-    /// ```
-    pub fn map<I: MapInputs, O: MapOutputs>(
-        &mut self,
-        inputs: I,
-        outputs: O,
-        function: impl FnOnce(I::Values) -> O::Values,
-    ) -> Result<()> {
-        let map = map::trace_map(&inputs, &outputs, function)?;
-        if let Target::Stream(submitter) = &mut self.target
-            && submitter.profile == Profile::Research
-        {
-            submitter.check_divisors(&map)?;
-        }
-        self.enqueue(Operation::Map(map))
-    }
-
-    /// Rings a doorbell, once the work before this is done.
-    pub fn ring(&mut self, doorbell: &Doorbell) -> Result<()> {
-        self.enqueue(Operation::Ring { counter: doorbell.counter().clone() })
-    }
-
-    /// Launches a kernel of your own. `arguments` is a tuple that matches its [`Signature`].
-    ///
-    /// A grid with no blocks launches nothing.
-    ///
-    /// # Safety
-    /// With this configuration and these arguments, the kernel must stay within the tensors and
-    /// buffers that it is given, write only through its `*mut` parameters, and keep no pointer.
-    pub unsafe fn launch<P: Signature>(
-        &mut self,
-        kernel: &Kernel<P>,
-        config: LaunchConfig,
-        arguments: impl Arguments<P>,
-    ) -> Result<()> {
-        config.check()?;
-        self.enqueue(Operation::Launch {
-            kernel: kernel.code(),
-            config,
-            arguments: arguments.erase(),
-        })
-    }
-
-    /// Hands the stream and raw pointers to other CUDA code, such as cuBLAS or cuFFT.
-    ///
-    /// The pointer types that `call` takes declare what it does: it reads a `*const T`, and may write
-    /// a `*mut T`. In a region, `call` runs during capture; under [`Dispatch::Ordinary`] and outside
-    /// regions it runs at every activation. The host back end refuses it.
-    ///
-    /// Create library handles and their workspaces in `setup`. An allocation during capture is
-    /// refused (`HSDK0303`).
-    ///
-    /// # Safety
-    /// `call` must put all its work on the given stream, from its own thread, and must not keep the
-    /// stream or the pointers. The work must meet the conditions of [`launch`](Self::launch), and any
-    /// other memory that it touches must stay valid until the operator's `stop` hook.
-    ///
-    /// [`Dispatch::Ordinary`]: crate::Dispatch::Ordinary
-    pub unsafe fn raw<P: Signature>(
-        &mut self,
-        arguments: impl Arguments<P>,
-        call: impl Fn(RawStream, P) -> Result<()> + 'static,
-    ) -> Result<()> {
-        let call = move |stream, arguments: &[Argument]| call(stream, P::as_pointers(arguments));
-        // SAFETY: the conditions are the same.
-        unsafe { self.raw_erased(arguments.erase(), call) }
-    }
-
-    /// # Safety
-    /// As for [`raw`](Self::raw).
-    pub(crate) unsafe fn raw_erased(
-        &mut self,
-        arguments: ArgumentList,
-        call: impl Fn(RawStream, &[Argument]) -> Result<()> + 'static,
-    ) -> Result<()> {
-        match &mut self.target {
-            Target::Stream(submitter) => {
-                submitter.run(&Operation::Raw { arguments, call: RawCall::Lent(&call) })
-            }
-            Target::Recording(_) => {
-                self.enqueue(Operation::Raw { arguments, call: RawCall::Kept(Rc::new(call)) })
-            }
-        }
-    }
-}
-
-opaque_debug!([] Gpu<'_>);

@@ -1,14 +1,8 @@
 //! What GPU work can read and write.
 
-use hsdk_kernel::trace::{self, Results};
-use hsdk_kernel::{Element, Val};
+use hsdk_kernel::{Element, Geometry, ViewError};
 
-use super::shapes::Shapes;
-use crate::command::Operands;
-use crate::tensor::{
-    Buffer, Contiguous, Device, DeviceParam, Extents, GpuVisible, Layout, Memory, Operand, Shape,
-    Tensor,
-};
+use crate::tensor::{Buffer, Contiguous, Device, Extents, Layout, Memory, Operand, Shape, Tensor};
 
 /// What GPU work can read: a tensor, a sample, a loan, a view or a [`Buffer`], or a reference to
 /// one. Sealed.
@@ -22,6 +16,8 @@ pub trait Readable: HasOperand {
     type Memory: Memory;
     /// How it is laid out.
     type Layout: Layout;
+    /// `[usize; RANK]`.
+    type Extents: Copy + AsRef<[usize]>;
 }
 
 /// What GPU work can write: a loan, a write view or a [`Buffer`], or a reference to one. Sealed.
@@ -39,6 +35,15 @@ pub trait HasOperand {
     fn shape(&self) -> Option<&Extents> {
         None
     }
+
+    #[inline]
+    fn geometry(&self) -> Result<Geometry, ViewError> {
+        Ok(match (self.shape(), &self.operand().storage.strides) {
+            (None, _) => Geometry::dense(&[self.operand().len()]),
+            (Some(extents), None) => Geometry::dense(extents),
+            (Some(extents), Some(strides)) => Geometry::strided(extents, strides),
+        })
+    }
 }
 
 impl<T: Element, S: Shape, M: Memory, L: Layout> HasOperand for Tensor<T, S, M, L> {
@@ -54,6 +59,7 @@ impl<T: Element, S: Shape, M: Memory, L: Layout> Readable for Tensor<T, S, M, L>
     type Element = T;
     type Memory = M;
     type Layout = L;
+    type Extents = S::Extents;
 }
 
 impl<T: Element> HasOperand for Buffer<T> {
@@ -65,6 +71,7 @@ impl<T: Element> Readable for Buffer<T> {
     type Element = T;
     type Memory = Device;
     type Layout = Contiguous;
+    type Extents = [usize; 1];
 }
 impl<T: Element> Writable for Buffer<T> {}
 
@@ -79,11 +86,16 @@ macro_rules! readable_through {
             fn shape(&self) -> Option<&Extents> {
                 R::shape(self)
             }
+
+            fn geometry(&self) -> Result<Geometry, ViewError> {
+                R::geometry(self)
+            }
         }
         impl<R: Readable> Readable for $pointer {
             type Element = R::Element;
             type Memory = R::Memory;
             type Layout = R::Layout;
+            type Extents = R::Extents;
         }
         #[diagnostic::do_not_recommend]
         impl<R: Writable> Writable for $pointer {}
@@ -101,101 +113,21 @@ impl<R: Readable> HasOperand for Flat<R> {
     fn operand(&self) -> &Operand {
         self.0.operand()
     }
+
+    fn geometry(&self) -> Result<Geometry, ViewError> {
+        self.0.geometry().and_then(|it| it.reshape(&[it.len()]))
+    }
 }
 
 impl<R: Readable> Readable for Flat<R> {
     type Element = R::Element;
     type Memory = R::Memory;
     type Layout = R::Layout;
+    type Extents = [usize; 1];
 }
 
 #[diagnostic::do_not_recommend]
 impl<R: Writable> Writable for Flat<R> {}
-
-/// The inputs of a [`map`](super::Gpu::map): one contiguous [`Readable`] that the GPU can reach, a
-/// reference to a [`DeviceParam`], a tuple of up to twelve, or `()`. Sealed.
-pub trait MapInputs: OperandList {
-    /// What the closure receives: a [`Val`] for each input, arranged like the inputs.
-    type Values;
-
-    #[doc(hidden)]
-    fn load() -> Self::Values;
-}
-
-/// The outputs of a [`map`](super::Gpu::map): one contiguous [`Writable`] that the GPU can reach, or
-/// a tuple of up to twelve. Sealed.
-pub trait MapOutputs: OperandList {
-    /// What the closure returns: a [`Val`] for each output, arranged like the outputs.
-    type Values: Results;
-}
-
-/// Seals [`MapInputs`] and [`MapOutputs`].
-pub trait OperandList {
-    fn append_to<'a>(&'a self, operands: &mut Operands, shapes: &mut Shapes<'a>);
-}
-
-impl<R: Readable> OperandList for R {
-    fn append_to<'a>(&'a self, operands: &mut Operands, shapes: &mut Shapes<'a>) {
-        operands.push(self.operand().clone());
-        shapes.add(self.shape());
-    }
-}
-
-impl<R: Readable<Memory: GpuVisible, Layout = Contiguous>> MapInputs for R {
-    type Values = Val<R::Element>;
-
-    fn load() -> Self::Values {
-        trace::input()
-    }
-}
-
-impl<W: Writable<Memory: GpuVisible, Layout = Contiguous>> MapOutputs for W {
-    type Values = Val<W::Element>;
-}
-
-impl<T: Element> OperandList for &DeviceParam<T> {
-    fn append_to(&self, operands: &mut Operands, _: &mut Shapes<'_>) {
-        operands.push(self.operand.clone());
-    }
-}
-
-impl<T: Element> MapInputs for &DeviceParam<T> {
-    type Values = Val<T>;
-
-    fn load() -> Self::Values {
-        trace::uniform()
-    }
-}
-
-impl OperandList for () {
-    fn append_to(&self, _: &mut Operands, _: &mut Shapes<'_>) {}
-}
-
-impl MapInputs for () {
-    type Values = ();
-
-    fn load() {}
-}
-
-macro_rules! operand_tuple {
-    ($($name:ident $_other:ident $index:tt)+) => {
-        impl<$($name: OperandList),+> OperandList for ($($name,)+) {
-            fn append_to<'a>(&'a self, operands: &mut Operands, shapes: &mut Shapes<'a>) {
-                $(self.$index.append_to(operands, shapes);)+
-            }
-        }
-        impl<$($name: MapInputs),+> MapInputs for ($($name,)+) {
-            type Values = ($($name::Values,)+);
-
-            fn load() -> Self::Values {
-                ($($name::load(),)+)
-            }
-        }
-        impl<$($name: MapOutputs),+> MapOutputs for ($($name,)+) {
-            type Values = ($($name::Values,)+);
-        }
-    };
-}
 
 /// Invokes a macro for each tuple length up to the list's, with two names and an index per field.
 macro_rules! for_each_tuple {
@@ -211,5 +143,3 @@ macro_rules! for_each_tuple {
     };
 }
 pub(crate) use for_each_tuple;
-
-for_each_tuple!(operand_tuple);

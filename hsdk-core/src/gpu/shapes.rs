@@ -1,43 +1,46 @@
-//! Refuses elementwise work on tensors of different shapes.
+//! Refuses elementwise work on operands of different lengths or shapes.
 
+use super::located::Located;
 use crate::base::{Failure, Result};
-use crate::tensor::Extents;
 
-/// The shapes that one operation's operands have: the first, and the first that differs.
-#[derive(Default)]
-pub struct Shapes<'a>([Option<&'a Extents>; 2]);
-
-impl<'a> Shapes<'a> {
-    #[inline]
-    pub(super) fn add(&mut self, shape: Option<&'a Extents>) {
-        match &mut self.0 {
-            [first @ None, _] => *first = shape,
-            [Some(first), other @ None]
-                if shape.is_some_and(|it| it != *first && !is_same_but_for_rank(it, first)) =>
-            {
-                *other = shape;
-            }
-            _ => {}
-        }
+/// A parameter goes with anything. There must be an output.
+#[inline]
+pub(super) fn check_alike(
+    name: &str,
+    inputs: &[Located<'_>],
+    outputs: &[Located<'_>],
+) -> Result<()> {
+    let (len, all) = (outputs[0].geometry.len(), || {
+        inputs.iter().chain(outputs).filter(|it| !it.operand.is_param())
+    });
+    if all().any(|it| it.geometry.len() != len) {
+        let [inputs, outputs] = [inputs, outputs].map(|side| {
+            side.iter()
+                .filter(|it| !it.operand.is_param())
+                .map(|it| it.geometry.len())
+                .collect::<Vec<_>>()
+        });
+        return Err(Failure::msg(match (name, &inputs[..]) {
+            ("copy", [from]) => format!("`copy` from {from} elements to {len}"),
+            _ => format!(
+                "`{name}` needs equal lengths, but its inputs have {inputs:?} elements and its outputs {outputs:?}"
+            ),
+        }));
     }
-
-    /// The lengths must be equal. With one element or none there is nothing to confuse.
-    #[inline]
-    pub(super) fn check(&self, operation: &str) -> Result<()> {
-        match &self.0 {
-            [Some(one), Some(other)] if one.iter().product::<usize>() > 1 => {
-                Err(Failure::msg(format_args!(
-                    "`{operation}` needs equal shapes, but has {one:?} and {other:?}; to pair their \
-                     elements in row-major order, wrap one in `Flat(..)`"
-                )))
-            }
-            _ => Ok(()),
-        }
-    }
+    // With one element or none there is nothing to confuse.
+    let mut shapes = all().filter(|it| it.has_shape && len > 1).map(|it| it.geometry.extents());
+    let Some(one) = shapes.next() else { return Ok(()) };
+    shapes.find(|other| !is_same_shape(one, other)).map_or(Ok(()), |other| {
+        Err(Failure::msg(format_args!(
+            "`{name}` needs equal shapes, but has {one:?} and {other:?}; to pair their elements in row-major order, \
+             wrap one in `Flat(..)`"
+        )))
+    })
 }
 
 /// As a picture with one channel is the same as one without that axis.
-fn is_same_but_for_rank(one: &Extents, other: &Extents) -> bool {
-    one.len() != other.len()
-        && one.iter().filter(|&&it| it != 1).eq(other.iter().filter(|&&it| it != 1))
+pub(super) fn is_same_shape(one: &[usize], other: &[usize]) -> bool {
+    one == other
+        || one.len() != other.len()
+            && one.iter().filter(|&&it| it != 1).eq(other.iter().filter(|&&it| it != 1))
 }

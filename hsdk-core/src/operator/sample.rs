@@ -126,6 +126,7 @@ macro_rules! payload_handle {
             type Element = T;
             type Memory = M;
             type Layout = L;
+            type Extents = S::Extents;
         }
     )*};
 }

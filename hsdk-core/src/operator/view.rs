@@ -94,6 +94,7 @@ macro_rules! views {
             type Element = T;
             type Memory = M;
             type Layout = L;
+            type Extents = S::Extents;
         }
     )*};
 }

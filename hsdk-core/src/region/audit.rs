@@ -9,7 +9,7 @@ use crate::edge::Overrides;
 use crate::graph::Region;
 use crate::operator::Operators;
 use crate::plan::Blueprint;
-use crate::tensor::{Batch, Serial};
+use crate::tensor::{Batch, ScratchPool, Serial};
 
 /// Recording takes at most this share of the time between two audits that the clock has asked for.
 const SHARE: u32 = 50;
@@ -18,6 +18,7 @@ pub(super) struct Audit {
     fingerprint: Fingerprint,
     /// Kept for its memory, so that an audit allocates nothing of its own.
     operations: Vec<Operation<'static>>,
+    scratch: ScratchPool,
     /// How long the quickest took, which says more of its cost than one that the system has interrupted.
     quickest: Duration,
     pub(super) rests_until: Instant,
@@ -28,6 +29,7 @@ impl Audit {
         Self {
             fingerprint,
             operations: Vec::new(),
+            scratch: ScratchPool::for_recording(),
             quickest: Duration::MAX,
             rests_until: Instant::now(),
         }
@@ -52,22 +54,26 @@ impl Audit {
             operations.clear();
             if differs { Err("different work".into()) } else { Ok(()) }
         };
-        let Fault { suspects, failure } =
-            match set.call_members(plan, region, operators, &mut self.operations, compare) {
-                Ok(again) if again == overrides => {
-                    self.quickest = self.quickest.min(started.elapsed());
-                    self.rests_until = started + self.quickest * SHARE;
-                    return Ok(());
-                }
-                Ok(_) => Fault {
-                    suspects: vec![region.chain.len() - 1],
-                    failure: "other metadata".into(),
-                },
-                Err(fault) if differs => fault,
-                Err(fault) => {
-                    Fault { failure: format!("an error ({})", fault.failure).into(), ..fault }
-                }
-            };
+        let Fault { suspects, failure } = match set.call_members(
+            plan,
+            region,
+            operators,
+            (&mut self.operations, &mut self.scratch),
+            compare,
+        ) {
+            Ok(again) if again == overrides => {
+                self.quickest = self.quickest.min(started.elapsed());
+                self.rests_until = started + self.quickest * SHARE;
+                return Ok(());
+            }
+            Ok(_) => {
+                Fault { suspects: vec![region.chain.len() - 1], failure: "other metadata".into() }
+            }
+            Err(fault) if differs => fault,
+            Err(fault) => {
+                Fault { failure: format!("an error ({})", fault.failure).into(), ..fault }
+            }
+        };
         let message = format!(
             "recording again gave {failure}, so `record` depends on a host value that has changed, and that a \
              replay does not see; put the value in a `DeviceParam`"

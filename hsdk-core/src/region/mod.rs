@@ -5,6 +5,7 @@ mod control;
 mod recorded;
 mod recorder;
 mod replays;
+mod summary;
 mod undecided;
 mod verdict;
 mod writes;

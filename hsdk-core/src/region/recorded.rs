@@ -1,23 +1,24 @@
 //! Records a region once, and replays it at each activation.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::audit::Audit;
 use super::recorder::{Boundaries, SlotSet};
 use super::replays::{check_fit, replays};
+use super::summary::Summary;
 use super::undecided::{Launch, Undecided};
 use crate::base::{Code, Dispatch, Error, Failure, Profile};
 use crate::command::{DivisorMarks, Fault, Recording, passes};
 use crate::edge::{Inbox, Outbox, Overrides, Ports};
 use crate::graph::RegionId;
-use crate::operator::{OperatorId, Operators};
+use crate::operator::Operators;
 use crate::plan::Blueprint;
 use crate::report::{Counters, RegionReport};
 use crate::submit::{Replay, Submitter};
 use crate::sync::Waker;
-use crate::tensor::{Operand, Pool};
+use crate::tensor::{Operand, Pool, Role};
 
 pub(crate) struct RecordedRegion {
     index: RegionId,
@@ -58,12 +59,14 @@ impl RecordedRegion {
         if let Some(marks) = &mut research {
             recording = passes::mark_divisors(recording, marks);
         }
-        if plan.streams.regions[index].fuses {
+        recording = if plan.streams.regions[index].fuses {
             let links: HashSet<_> = sets[0].links().map(Operand::id).collect();
-            recording = passes::drop_unread_outputs(passes::fuse(recording), |operand| {
-                links.contains(&operand.id())
-            });
-        }
+            passes::fuse(recording, |it| {
+                links.contains(&it.id()) || matches!(it.storage.role, Role::Scratch)
+            })
+        } else {
+            passes::freeze(recording)
+        };
         check_fit(&recording, &sets, submitter).map_err(|error| blame(error.into()))?;
         let replays = replays(plan, index, &recording, &sets, submitter).map_err(blame)?;
         let words = sets.iter().map(|set| set.verdict.clone()).collect::<Option<_>>();
@@ -101,10 +104,10 @@ impl RecordedRegion {
         let parts = self.replays[0].iter().map(Replay::nodes);
         let nodes = parts.reduce(|all, part| Some(all?.and(part?))).flatten();
         let is_replayed = nodes.is_some() && self.research.is_none();
-        let spans = recording.commands().map(|it| it.origin.members.clone().into_inner());
-        let fused: BTreeSet<_> = spans.filter(|(first, last)| first < last).collect();
-        let name = |&member: &OperatorId| plan.operators[member].name.clone();
-        let names = |(first, last)| region.chain[first..=last].iter().map(name).collect();
+        let summary = Summary {
+            recording,
+            names: region.chain.iter().map(|&it| &*plan.operators[it].name).collect(),
+        };
         RegionReport {
             name: region.name.clone(),
             dispatch: if is_replayed { Dispatch::Captured } else { Dispatch::Ordinary },
@@ -114,7 +117,9 @@ impl RecordedRegion {
             skipped: 0,
             at_limit: 0,
             nodes: nodes.unwrap_or_default(),
-            fused: fused.into_iter().map(names).collect(),
+            fused: summary.fused(),
+            kernels: summary.kernels(),
+            boundaries: summary.boundaries(),
             backpressure_waits: 0,
             time: None,
         }

@@ -13,7 +13,7 @@ use crate::graph::{PortId, Region};
 use crate::operator::{Operators, ViewedInput, ViewedOutput, Views};
 use crate::plan::Blueprint;
 use crate::submit::Submitter;
-use crate::tensor::{Batch, MemoryKind, Operand, Serial, View};
+use crate::tensor::{Batch, MemoryKind, Operand, ScratchPool, Serial, View};
 
 /// The slots of each ingress and egress, by the output that writes them.
 pub(crate) type Boundaries = HashMap<PortId, Vec<View>>;
@@ -131,16 +131,17 @@ impl SlotSet {
         plan: &Blueprint,
         region: &Region,
         operators: &Operators,
-        operations: &mut Vec<Operation<'static>>,
+        (operations, scratch): (&mut Vec<Operation<'static>>, &mut ScratchPool),
         mut after: impl FnMut([usize; 2], &mut Vec<Operation<'static>>, Batch) -> Result<()>,
     ) -> Result<Overrides, Fault> {
         let iterations = region.options.repeat;
         for iteration in 0..iterations {
+            scratch.begin_iteration();
             for (position, MemberViews { inputs, outputs }) in self.members.iter().enumerate() {
                 let operator = operators[plan.operators[region.chain[position]].place].as_capture();
                 let operator = operator.expect("`graph!` admits only capture-eligible members");
                 let recorded = Failure::catch(|| {
-                    let (sets, gpu) = (Batch::begin(), Gpu::recording(operations));
+                    let (sets, gpu) = (Batch::begin(), Gpu::recording(operations, scratch));
                     operator.record_on(
                         Views { inputs, outputs },
                         &mut gpu.in_iteration(iteration, iterations),
@@ -168,10 +169,16 @@ impl SlotSet {
         let note = |[position, iteration]: [usize; 2], all: &mut Vec<_>, _sets: Batch| {
             fingerprint.add(&Recorded { operations: &all[origins.len()..], began });
             is_idle[position] &= all.len() == origins.len();
-            origins.resize(all.len(), Origin { members: position..=position, iteration });
+            origins.resize(all.len(), Origin::new(position, iteration));
             Ok(())
         };
-        let overrides = self.call_members(plan, region, operators, &mut operations, note)?;
+        let overrides = self.call_members(
+            plan,
+            region,
+            operators,
+            (&mut operations, &mut ScratchPool::for_recording()),
+            note,
+        )?;
         if let Some(position) = is_idle.iter().position(|&is_idle| is_idle) {
             let message = "it recorded no work, so its outputs would never be written";
             let failure = Error::new(Code::EmptyRecording, message).into();

@@ -1,6 +1,6 @@
 //! Makes a region's recording ready for each of its sets of slots.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::recorder::SlotSet;
 use crate::base::Error;
@@ -9,7 +9,7 @@ use crate::graph::RegionId;
 use crate::order::Completion;
 use crate::plan::Blueprint;
 use crate::submit::{Replay, Submitter};
-use crate::tensor::{Buffer, Operand};
+use crate::tensor::{Buffer, Operand, Role, new_scratch};
 
 /// Asks about all the tensors between members at once, before the first of them takes memory.
 pub(super) fn check_fit(
@@ -17,13 +17,19 @@ pub(super) fn check_fit(
     sets: &[SlotSet],
     submitter: &Submitter,
 ) -> Result<(), Error> {
-    let named: HashSet<_> = recording.operands().map(|(operand, _)| operand.id()).collect();
-    let needed = sets[0].outputs().filter(|it| named.contains(&it.id())).map(|it| &it.storage);
+    let named: HashMap<_, _> = recording.operands().map(|(it, _)| (it.id(), it)).collect();
+    let between = sets[0].outputs().filter(|it| named.contains_key(&it.id()));
+    let scratch = named.values().copied().filter(|it| is_scratch(it));
+    let needed = between.chain(scratch).map(|it| &it.storage);
     let needed = needed.filter(|storage| storage.allocation.get().is_none());
     match needed.map(|storage| storage.bytes()).reduce(usize::saturating_add) {
         Some(bytes) => submitter.check_free(bytes.saturating_mul(sets.len())),
         None => Ok(()),
     }
+}
+
+fn is_scratch(operand: &Operand) -> bool {
+    matches!(operand.storage.role, Role::Scratch)
 }
 
 /// Binds the recording, which names the first set of slots, to each set and its stream.
@@ -47,10 +53,14 @@ pub(super) fn replays(
     parts.retain(|(part, _)| !part.steps.is_empty());
 
     let replays = sets.iter().zip(&planned.streams).map(|(set, &stream)| {
-        let tensors: HashMap<_, _> =
-            sets[0].tensors().map(Operand::id).zip(set.tensors()).collect();
-        let mut own =
-            |operand: &Operand| tensors.get(&operand.id()).copied().unwrap_or(operand).clone();
+        let mut tensors: HashMap<_, _> =
+            sets[0].tensors().map(Operand::id).zip(set.tensors().cloned()).collect();
+        for (scratch, _) in recording.operands().filter(|it| is_scratch(it.0)) {
+            tensors
+                .entry(scratch.id())
+                .or_insert_with(|| new_scratch(scratch.storage.element, scratch.len()));
+        }
+        let mut own = |operand: &Operand| tensors.get(&operand.id()).unwrap_or(operand).clone();
         let parts = parts.iter().enumerate().map(|(index, (part, turn))| {
             let completion =
                 if index + 1 == parts.len() { planned.completion } else { Completion::Events };

@@ -56,6 +56,7 @@ impl Readable for VerdictWord {
     type Element = u32;
     type Memory = Pinned;
     type Layout = Contiguous;
+    type Extents = [usize; 1];
 }
 
 #[diagnostic::do_not_recommend]

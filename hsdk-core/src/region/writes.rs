@@ -1,6 +1,6 @@
 //! Refuses a recording whose results would depend on what an earlier frame has left in an output.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::command::{Command, Fault, Operation, Recording};
 use crate::order::Access;
@@ -28,8 +28,19 @@ pub(super) fn check_writes<'a>(
         outputs.filter(|it| it.operand.len() > 0).map(|it| (it.operand.id(), it)).collect();
     // By tensor, the unwritten output from which it was computed.
     let mut spoilt = HashMap::new();
-    for Command { operation, .. } in recording.commands() {
+    let mut written_scratch = HashSet::new();
+    for Command { operation, origin } in recording.commands() {
         let operands = |kind| operation.operands().filter(move |it| it.1 == kind).map(|it| it.0);
+        let scratch = |kind| {
+            operands(kind).filter(|it| matches!(it.storage.role, Role::Scratch) && it.len() > 0)
+        };
+        if let Some(read) = scratch(Access::Read).find(|it| !written_scratch.contains(&it.id())) {
+            return Err(Fault {
+                suspects: origin.members.clone().collect(),
+                failure: read.storage.unwritten("read").into(),
+            });
+        }
+        written_scratch.extend(scratch(Access::Write).map(Operand::id));
         let stale = operands(Access::Read)
             .find_map(|it| unwritten.get(&it.id()).or(spoilt.get(&it.id())))
             .copied();
@@ -37,7 +48,8 @@ pub(super) fn check_writes<'a>(
         let is_raw = matches!(operation, Operation::Raw { .. });
         if let Some(stale) = stale
             && (is_raw
-                || operands(Access::Write).any(|it| !matches!(it.storage.role, Role::Slot(_))))
+                || operands(Access::Write)
+                    .any(|it| !matches!(it.storage.role, Role::Slot(_) | Role::Scratch)))
         {
             return Err(fault(&stale, "read"));
         }

@@ -36,6 +36,12 @@ impl fmt::Display for Report {
         write_table(f, header, self.budgets.iter().map(budget))?;
         let header = ["region", "dispatch", "captures", "took", "launches", "nodes", "fused"];
         write_table(f, header, self.regions.iter().map(region))?;
+        let boundaries = self.regions.iter().flat_map(|region| {
+            region.boundaries.iter().map(|it| {
+                [region.name.clone(), format!("{} | {}", it.first, it.second), it.reason.clone()]
+            })
+        });
+        write_table(f, ["region", "not fused", "because"], boundaries)?;
 
         let decided = self.regions.iter().filter(|it| it.skipped + it.at_limit > 0);
         let decided =

@@ -66,8 +66,22 @@ fn region(it: &RegionReport) -> Value {
         "backpressure_waits": it.backpressure_waits,
         "nodes": { "kernels": kernels, "copies": copies, "fills": fills, "others": others },
         "fused": it.fused,
+        "kernels": kernels_of(it),
+        "boundaries": boundaries_of(it),
         "time": it.time.map(percentiles),
     })
+}
+
+fn kernels_of(region: &RegionReport) -> Value {
+    region.kernels.iter().map(|it| json!({ "members": it.members, "tiles": it.tiles })).collect()
+}
+
+fn boundaries_of(region: &RegionReport) -> Value {
+    region
+        .boundaries
+        .iter()
+        .map(|it| json!({ "first": it.first, "second": it.second, "reason": it.reason }))
+        .collect()
 }
 
 fn budget(it: &BudgetReport) -> Value {

@@ -3,6 +3,7 @@
 mod counters;
 mod display;
 mod json;
+mod kernels;
 mod times;
 
 use std::time::Duration;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use crate::base::{Backend, Dispatch};
 pub(crate) use counters::Counters;
 pub(crate) use json::micros;
+pub use kernels::{BoundaryReport, KernelReport};
 pub(crate) use times::Times;
 
 /// What has happened in a run. It prints as a few short tables.
@@ -145,6 +147,10 @@ pub struct RegionReport {
     pub nodes: NodeCounts,
     /// Each group of members whose work became one kernel.
     pub fused: Vec<Vec<String>>,
+    /// The kernels that were generated for it, in the order in which they run.
+    pub kernels: Vec<KernelReport>,
+    /// Where fusion has left its work in separate nodes, and why.
+    pub boundaries: Vec<BoundaryReport>,
     /// Launches that had to wait for the egress.
     pub backpressure_waits: u64,
     /// How long its launches kept the CPU, under [`Options::timing`](crate::Options::timing).

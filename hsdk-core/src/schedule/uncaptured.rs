@@ -88,7 +88,7 @@ fn rehearse_with(
 
     let mut operations = Vec::new();
     let views = Views { inputs: &inputs, outputs: &outputs };
-    operator.record_on(views, &mut Gpu::recording(&mut operations))?;
+    operator.record_on(views, &mut Gpu::recording(&mut operations, &mut submitter.scratch))?;
     operations.iter().try_for_each(|operation| submitter.rehearse(operation))
 }
 

@@ -44,7 +44,7 @@ impl LiveStorage {
         match &storage.role {
             // A pool's slot, whose own destructor waits for the work on it.
             Role::Slot(usage) if usage.is_pooled => self.check_reach(storage),
-            Role::Slot(_) | Role::Untracked => {
+            Role::Slot(_) | Role::Scratch | Role::Untracked => {
                 if storage.allocation.get().is_none() {
                     let allocation = self.allocate(storage, sealed)?;
                     storage.allocation.get_or_init(|| allocation);

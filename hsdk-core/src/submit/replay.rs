@@ -170,7 +170,7 @@ fn shared_operands(
     let is_shared = |(operand, _): &(&Operand, _)| match &operand.storage.role {
         Role::Slot(usage) => usage.is_pooled,
         Role::Buffer(_) => has_other_streams,
-        Role::Param(_) | Role::Doorbell(_) | Role::Untracked => false,
+        Role::Param(_) | Role::Doorbell(_) | Role::Scratch | Role::Untracked => false,
     };
     let (mut shared, mut places) = (Vec::new(), HashMap::new());
     let turn = turn.map(|turn| (turn, Access::Write));

@@ -20,18 +20,19 @@ impl Unreported {
         stream: StreamId,
         recording: &Rc<Recording>,
     ) -> Result<Option<Self>, Fault> {
-        let [Step::Run(Command { operation: Operation::Map(map), .. })] = &recording.steps[..]
+        let [Step::Run(Command { operation: Operation::Traced(call), .. })] = &recording.steps[..]
         else {
             return Ok(None);
         };
-        let [result] = &map.outputs[..] else { return Ok(None) };
+        let [result] = &call.outputs[..] else { return Ok(None) };
         let storage = &result.storage;
         let suits = matches!(&storage.role, Role::Slot(usage) if usage.is_pooled)
             && storage.memory == MemoryKind::Pinned
             && storage.element.size() >= size_of::<u32>()
             && (1..=ResultWords::MAX_BYTES).contains(&result.bytes())
-            && map.len == result.len()
-            && !map.inputs.iter().any(|input| input.aliases(result));
+            && call.program.is_elementwise()
+            && call.points() == result.len()
+            && !call.inputs.iter().any(|input| input.aliases(result));
         let Some(memory) = storage.allocation.get().filter(|_| suits) else {
             return Ok(None);
         };

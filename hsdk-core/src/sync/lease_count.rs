@@ -19,6 +19,11 @@ impl LeaseCount {
         self.0.fetch_add(1, Relaxed);
     }
 
+    /// For someone who may have no lease.
+    pub(crate) fn add_if_held(&self) -> bool {
+        self.0.fetch_update(Relaxed, Relaxed, |count| (count > 0).then_some(count + 1)).is_ok()
+    }
+
     /// Returns whether that was the last lease. All that the other holders did has then happened.
     pub(crate) fn remove(&self) -> bool {
         self.0.fetch_sub(1, AcqRel) == 1

@@ -2,11 +2,13 @@
 
 mod buffer;
 mod claim;
+mod lease;
 mod memory;
 mod operand;
 mod param;
 mod param_mailbox;
 mod param_value;
+mod scratch;
 mod shape;
 mod slot;
 mod spec;
@@ -16,6 +18,7 @@ mod users;
 
 pub use buffer::Buffer;
 pub(crate) use claim::Claim;
+pub(crate) use lease::Lease;
 pub(crate) use memory::MemoryKind;
 pub use memory::{
     Contiguous, Device, GpuVisible, HostVisible, Layout, Managed, Memory, Pageable, Pinned, Strided,
@@ -24,11 +27,12 @@ pub(crate) use operand::Operand;
 pub use param::DeviceParam;
 pub(crate) use param::{Batch, Sets};
 pub(crate) use param_mailbox::{Bytes, MailboxReader};
+pub(crate) use scratch::{ScratchHold, ScratchPool, new_scratch};
 pub use shape::{
     Dyn, Dyn1, Dyn2, Dyn3, Dyn4, Dyn5, Dyn6, Extent, Extents, Fixed, Shape, Shape1, Shape2, Shape3,
     Shape4, Shape5, Shape6,
 };
-pub(crate) use slot::{Lease, Pool};
+pub(crate) use slot::Pool;
 pub(crate) use spec::{TensorSpec, TensorType};
 #[cfg(feature = "dlpack")]
 pub(crate) use storage::BufferState;

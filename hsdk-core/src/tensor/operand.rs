@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::{ptr, slice};
 
 use hsdk_kernel::Element;
+use hsdk_kernel::passes::Memory;
 
 use super::memory::MemoryKind;
 use super::storage::{Role, Storage, StorageId};
@@ -104,6 +105,21 @@ impl Operand {
         // SAFETY: `values` is ours and has room, and the caller vouches for the source.
         unsafe { stream.copy_and_wait(self.address(), to, size_of_val(&*values))? };
         Ok(values)
+    }
+}
+
+impl Memory for Operand {
+    fn elements(&self) -> usize {
+        self.len
+    }
+
+    /// Only an imported tensor can be otherwise, and that has its memory from the start.
+    fn is_aligned(&self) -> bool {
+        self.storage.allocation.get().is_none_or(|it| it.address.is_multiple_of(16))
+    }
+
+    fn is_remote(&self) -> bool {
+        self.storage.memory == MemoryKind::Pinned
     }
 }
 

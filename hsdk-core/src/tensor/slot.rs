@@ -1,28 +1,20 @@
-//! An output's slots, and the leases that keep one from being lent again.
+//! An output's slots.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use super::lease::{Holders, Lease, Returns};
 use super::shape::Extents;
 use super::spec::TensorSpec;
 use super::storage::{Role, Storage};
 use super::typed::View;
-use crate::sync::{IndexStack, LeaseCount, Reason, Waker};
+use crate::sync::{IndexStack, LeaseCount, Waker};
 
 struct Slot {
-    /// Its place in its pool.
-    index: usize,
     storage: Arc<Storage>,
-    leases: LeaseCount,
-    returns: Arc<Returns>,
-}
-
-/// The way back to a pool.
-struct Returns {
-    slots: IndexStack,
-    producer: Waker,
+    holders: Arc<Holders>,
 }
 
 impl Slot {
@@ -34,36 +26,10 @@ impl Slot {
     }
 }
 
-/// A hold on a slot. Dropping the last one frees the slot and wakes its producer.
-pub(crate) struct Lease(Arc<Slot>);
-
-impl Lease {
-    pub(crate) fn slot(&self) -> usize {
-        self.0.index
-    }
-}
-
-impl Clone for Lease {
-    fn clone(&self) -> Self {
-        self.0.leases.add();
-        Self(Arc::clone(&self.0))
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        let Slot { index, leases, returns, .. } = &*self.0;
-        if leases.remove() {
-            returns.slots.push(*index);
-            returns.producer.wake(Reason::Room);
-        }
-    }
-}
-
 /// The slots of one output.
 pub(crate) struct Pool {
     pub(crate) spec: TensorSpec,
-    slots: Vec<Arc<Slot>>,
+    slots: Vec<Slot>,
     /// By slot, how it was last lent.
     views: Vec<Arc<View>>,
     returns: Arc<Returns>,
@@ -80,13 +46,14 @@ impl Pool {
         let returns = Arc::new(Returns { slots: IndexStack::new(storages.len()), producer });
         let views =
             storages.iter().map(|it| Arc::new(spec.view(Arc::clone(it), spec.extents))).collect();
-        let slot = |(index, storage)| {
-            Arc::new(Slot {
+        let slot = |(index, storage): (usize, Arc<Storage>)| {
+            let holders = Arc::new(Holders {
                 index,
-                storage,
                 leases: LeaseCount::new(),
                 returns: Arc::clone(&returns),
-            })
+            });
+            storage.holders.get_or_init(|| Arc::downgrade(&holders));
+            Slot { storage, holders }
         };
         let slots: Vec<_> = storages.into_iter().enumerate().map(slot).collect();
         Self {
@@ -159,14 +126,14 @@ impl Pool {
     /// Lends a free slot, seen with `extents`, which must not exceed the specification's.
     pub(crate) fn lend(&mut self, extents: Extents) -> Option<(Arc<View>, Lease)> {
         let next = self.take_free()?;
-        let slot = Arc::clone(&self.slots[next]);
-        slot.leases.start();
+        let slot = &self.slots[next];
+        slot.holders.leases.start();
         slot.on_loan().store(true, Relaxed);
-        let view = &mut self.views[slot.index];
+        let view = &mut self.views[next];
         if view.extents != extents {
             *Arc::make_mut(view) = self.spec.view(Arc::clone(&slot.storage), extents);
         }
-        Some((Arc::clone(view), Lease(slot)))
+        Some((Arc::clone(view), Lease(Arc::clone(&slot.holders))))
     }
 
     /// The whole of each slot that nothing holds, from the one that would be lent next.
@@ -184,7 +151,7 @@ impl Pool {
 
     /// Ends a loan of this pool: from here on the slot is read-only.
     pub(crate) fn publish(&mut self, lease: &Lease) {
-        lease.0.on_loan().store(false, Release);
+        self.slots[lease.slot()].on_loan().store(false, Release);
         self.published += 1;
     }
 }

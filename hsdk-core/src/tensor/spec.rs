@@ -106,6 +106,7 @@ impl TensorSpec {
             output,
             is_unwritten,
             allocation,
+            holders: OnceLock::new(),
         })
     }
 

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use hsdk_kernel::ElementType;
 
+use super::lease::{Holders, Lease};
 use super::memory::MemoryKind;
 use super::param_value::ParamValue;
 use super::shape::Extents;
@@ -35,6 +36,8 @@ pub(crate) struct Storage {
     /// Whether it is on loan, and nothing has written it since.
     pub(super) is_unwritten: AtomicBool,
     pub(crate) allocation: OnceLock<Allocation>,
+    /// Who holds it, if it is the slot of a pool.
+    pub(super) holders: OnceLock<Weak<Holders>>,
 }
 
 /// Numbers all storages of the process, in the order in which they were made.
@@ -57,6 +60,8 @@ pub(crate) enum Role {
     Param(ParamValue),
     /// The counter of a doorbell. It is only ever touched atomically, and so needs no ordering.
     Doorbell(Mutex<BufferState>),
+    /// Holds a value only within a launch or an activation. Each set of a region's slots has its own.
+    Scratch,
     /// Belongs to one stream, whose order is enough for it.
     Untracked,
 }
@@ -79,6 +84,7 @@ impl Storage {
             output: "",
             is_unwritten: false.into(),
             allocation: OnceLock::new(),
+            holders: OnceLock::new(),
         })
     }
 
@@ -124,12 +130,24 @@ impl Storage {
 
     #[cold]
     pub(crate) fn unwritten(&self, used: &str) -> Error {
-        let message = format!(
-            "output `{}` is {used}, but nothing has written it for this frame; write it first, or declare \
-             it `keep_contents` to take the slot as it is",
-            self.output
-        );
+        let message = match self.role {
+            Role::Scratch => {
+                "a scratch tensor is read, or written in part, before all of it has been written"
+                    .into()
+            }
+            _ => format!(
+                "output `{}` is {used}, but nothing has written it for this frame; write all of it first, or declare \
+                 it `keep_contents` to take the slot as it is",
+                self.output
+            ),
+        };
         Error::new(Code::UnwrittenOutput, message)
+    }
+
+    /// One more hold on it, if it is a slot that something holds.
+    pub(crate) fn further_lease(&self) -> Option<Lease> {
+        let holders = self.holders.get()?.upgrade()?;
+        holders.leases.add_if_held().then(|| Lease(holders))
     }
 
     pub(crate) fn param_value(&self) -> &ParamValue {

@@ -41,14 +41,20 @@ fn small_transfers_join_the_kernel_and_large_ones_stay_copies() {
 #[test]
 fn a_tensor_that_later_work_reads_is_still_written() {
     let other = Buffer::<u32>::zeros(2);
+    let nothing = Kernel::<(*mut u32,)>::cuda_c(
+        "nothing",
+        r#"extern "C" __global__ void nothing(unsigned*) {}"#,
+    )
+    .host_twin(|_, _| {});
     let interrupted = step(move |gpu, input, output| {
         gpu.map(input, output, |x| x + 1)?;
-        gpu.fill(&other, 9)?;
+        // SAFETY: the kernel touches nothing.
+        unsafe { gpu.launch(&nothing, LaunchConfig::new([1; 3], [1; 3]), (&other,))? };
         gpu.map((input, output), output, |(x, y)| x * y)
     });
     let (results, nodes) = transferred(7, affine(2, 0), interrupted);
     assert_eq!(results, expected(7, |x| 2 * x * (2 * x + 1)));
-    assert_eq!(kinds(nodes), (2, 0, 1));
+    assert_eq!(kinds(nodes), (3, 0, 0));
 }
 
 #[test]
@@ -72,7 +78,7 @@ fn maps_of_different_lengths_stay_apart() {
     });
     let (results, nodes) = transferred(3, affine(2, 0), counting);
     assert_eq!(results, expected(3, |x| 2 * x + 1));
-    assert_eq!(kinds(nodes), (3, 0, 0));
+    assert_eq!(kinds(nodes), (2, 0, 0));
 }
 
 #[test]

@@ -256,7 +256,8 @@ fn a_value_from_another_map_is_an_error() {
 #[test]
 fn a_map_cannot_load_an_input_that_it_was_not_given() {
     let smuggled = <Buffer<u32> as hsdk_core::MapInputs>::load;
-    let result = once(move |cx| cx.gpu().map((), Buffer::zeros(1), |()| smuggled()));
+    let mut row = std::iter::repeat(hsdk_kernel::Geometry::dense(&[1]));
+    let result = once(move |cx| cx.gpu().map((), Buffer::zeros(1), |()| smuggled(&mut row)));
     assert_fails(result, 310, &["`Val` that was made outside"]);
 }
 

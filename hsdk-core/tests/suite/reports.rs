@@ -12,7 +12,7 @@ use crate::kit::*;
 
 const A_WHILE: Duration = Duration::from_millis(2);
 
-/// Its sink takes at least a while. Its region's first two members can be fused.
+/// Its sink takes at least a while. Its region's members can be fused.
 fn pipeline() -> Graph {
     graph! {
         let source = feed(frames(4));
@@ -59,7 +59,7 @@ fn latency_counts_from_the_capture_time() {
 #[test]
 fn it_says_what_was_fused_also_as_json() {
     let report = try_run(pipeline(), options().timing(true)).unwrap();
-    assert_eq!(report.regions[0].fused, [["double", "shift"]]);
+    assert_eq!(report.regions[0].fused, [["double", "shift", "blank"]]);
     assert!(run_as(pipeline(), Dispatch::Ordinary).regions[0].fused.is_empty());
 
     let json: Value = serde_json::from_str(&report.to_json()).unwrap();
@@ -67,8 +67,11 @@ fn it_says_what_was_fused_also_as_json() {
     assert_eq!(column(&json["operators"], "activations"), json!([4, 4, 4, 4, 4]));
     assert!(json["operators"][4]["time"]["median_us"].as_f64().unwrap() >= 2000.0);
     let region = &json["regions"][0];
-    assert_eq!([&region["fused"], &region["captures"]], [&json!([["double", "shift"]]), &json!(1)]);
-    assert_eq!(region["nodes"], json!({ "kernels": 1, "copies": 0, "fills": 1, "others": 0 }));
+    assert_eq!(
+        [&region["fused"], &region["captures"]],
+        [&json!([["double", "shift", "blank"]]), &json!(1)]
+    );
+    assert_eq!(region["nodes"], json!({ "kernels": 1, "copies": 0, "fills": 0, "others": 0 }));
 }
 
 #[test]

@@ -1,63 +1,112 @@
-//! Runs a program on the CPU, one instruction at a time over blocks that stay in the cache.
+//! Runs a program on the CPU, one instruction at a time for some hundred points, which stay in the cache.
 
+mod block;
+mod columns;
+mod memory;
+mod ramp;
 mod step;
 
-use std::{ptr, slice};
+use std::ptr;
+use std::sync::Arc;
 
-use bytemuck::{cast_slice, cast_slice_mut};
-use step::{BLOCK, Column, Step};
+use block::{Block, Value};
+use columns::Columns;
+use rustc_hash::FxHashMap;
 
-use crate::ir::{Instruction, Map, Op};
+use crate::ir::{Call, Id, Op, Program, ends};
+use crate::schedule::{Schedule, THREADS};
 
-/// It keeps its working memory from one run to the next.
-#[derive(Debug, Default)]
+/// It keeps each program's schedules and working memory from one run to the next.
+#[derive(Default)]
 pub struct Interpreter {
-    columns: Vec<Column>,
+    is_like_a_gpu: bool,
+    programs: FxHashMap<Arc<Program>, Vec<Prepared>>,
+    tensors: Vec<*mut [u8]>,
+}
+
+// SAFETY: the pointers are used only within the `run` that has stored them.
+unsafe impl Send for Interpreter {}
+
+struct Prepared {
+    schedule: Schedule,
+    ends: Vec<Id>,
+    has_borders: bool,
+    columns: Columns,
+    values: Vec<Value>,
+    shared: Vec<Vec<u128>>,
+}
+
+impl Prepared {
+    fn new(schedule: Schedule) -> Self {
+        let (code, ends) = (&schedule.code, ends(&schedule.code));
+        let arrays = schedule.tensors[schedule.operands..].iter();
+        Self {
+            has_borders: code.iter().any(|it| matches!(it.op, Op::Bound { .. })),
+            columns: Columns::new(code, &ends),
+            values: vec![Value::default(); code.len()],
+            shared: arrays
+                .map(|it| vec![0; it.len.unwrap_or(0) * it.element.size() / 16])
+                .collect(),
+            ends,
+            schedule,
+        }
+    }
 }
 
 impl Interpreter {
-    /// Runs a map on the memory at each operand's exposed `address`.
+    /// One that runs the schedule of a GPU, block after block. That is slow, and serves to test it.
+    pub fn like_a_gpu() -> Self {
+        Self { is_like_a_gpu: true, ..Self::default() }
+    }
+
+    /// Does all that running the program for the first time would allocate for.
+    pub fn prepare(&mut self, program: &Arc<Program>) {
+        if !self.programs.contains_key(program) {
+            let schedules = if self.is_like_a_gpu {
+                vec![Schedule::of(program)]
+            } else {
+                Schedule::for_host(program)
+            };
+            self.tensors.reserve(schedules.iter().map(|it| it.tensors.len()).max().unwrap_or(0));
+            self.programs
+                .insert(Arc::clone(program), schedules.into_iter().map(Prepared::new).collect());
+        }
+    }
+
+    /// Runs a call. `memory` gives each operand's exposed address and its size in bytes.
     ///
     /// # Safety
-    /// Each operand must be initialised host memory, with the map's `len` elements of the type that
-    /// was traced for it, or one if it is uniform. No other thread may write the inputs or touch the
-    /// outputs.
-    pub unsafe fn run<O>(&mut self, map: &Map<O>, address: impl Fn(&O) -> usize) {
-        let program = &*map.program;
-        if self.columns.len() < program.instructions.len() {
-            self.columns.resize(program.instructions.len(), [0; BLOCK]);
-        }
-        let at =
-            |operand, offset| ptr::with_exposed_provenance_mut::<u8>(address(operand) + offset);
-        for start in (0..map.len).step_by(BLOCK) {
-            let len = BLOCK.min(map.len - start);
-            for (id, &instruction @ Instruction { ty, op }) in
-                program.instructions.iter().enumerate()
-            {
-                let (earlier, rest) = self.columns.split_at_mut(id);
-                let out = &mut cast_slice_mut(&mut rest[0])[..len * ty.size()];
-                match op {
-                    Op::Input(index) => {
-                        let block = at(&map.inputs[index], start * ty.size());
-                        // SAFETY: the block lies within the input, and no output is borrowed.
-                        out.copy_from_slice(unsafe { slice::from_raw_parts(block, out.len()) });
-                    }
-                    Op::Scalar(index) if start == 0 => splat(map.scalars[index].bytes(), out),
-                    Op::Uniform(index) if start == 0 => {
-                        let element = at(&map.inputs[index], 0);
-                        // SAFETY: the input has that one element, and no output is borrowed.
-                        splat(unsafe { slice::from_raw_parts(element, ty.size()) }, out);
-                    }
-                    Op::Scalar(_) | Op::Uniform(_) => {}
-                    _ => Step { program, earlier, out }.compute(instruction),
-                }
-            }
-            for (output, &id) in map.outputs.iter().zip(&program.results) {
-                let size = program.type_of(id).size();
-                // SAFETY: the block lies within the output, and no other operand is borrowed.
-                let block =
-                    unsafe { slice::from_raw_parts_mut(at(output, start * size), len * size) };
-                block.copy_from_slice(&cast_slice(&self.columns[id])[..block.len()]);
+    /// That must be initialised host memory. No other thread may write the inputs or touch the outputs.
+    ///
+    /// # Panics
+    /// If an operand lacks an element that was traced for it.
+    pub unsafe fn run<O>(&mut self, call: &Call<O>, memory: impl Fn(&O) -> (usize, usize)) {
+        let Some(schedules) = self.programs.get_mut(&call.program) else {
+            self.prepare(&call.program);
+            // SAFETY: the conditions are the same.
+            return unsafe { self.run(call, memory) };
+        };
+        for Prepared { schedule, ends, has_borders, columns, values, shared } in schedules {
+            let operands = call.operands().map(&memory).map(|(address, bytes)| {
+                ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(address), bytes)
+            });
+            self.tensors.clear();
+            self.tensors
+                .extend(operands.chain(
+                    shared.iter_mut().map(|it| ptr::from_mut(bytemuck::cast_slice_mut(it))),
+                ));
+            assert_eq!(
+                self.tensors.len(),
+                schedule.tensors.len(),
+                "a call has its program's operands"
+            );
+
+            let (code, tensors, has_borders) = (&schedule.code, &self.tensors, *has_borders);
+            let mut block = Block { code, ends, columns, values, tensors, has_borders, number: 0 };
+            let first = block.set_leaves(&call.scalars);
+            for number in 0..schedule.grid.blocks(&call.scalars, THREADS) {
+                block.number = number;
+                block.run(first);
             }
         }
     }

@@ -1,15 +1,11 @@
-//! Computes one instruction for one block of elements.
+//! Computes one instruction for some neighbouring points.
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice_mut};
 use half::{bf16, f16};
 
+use super::columns::Columns;
 use crate::element::ElementType;
-use crate::ir::{Binary, Comparison, Direction, Id, Instruction, Op, Program, Unary};
-
-pub(super) const BLOCK: usize = 512;
-
-/// One instruction's values for a block. `u128` is as large and as aligned as any element.
-pub(super) type Column = [u128; BLOCK];
+use crate::ir::{Binary, Comparison, Direction, Id, Instruction, Op, Unary};
 
 /// Evaluates one of two expressions, with `$T` standing for the integer or float type `$ty`.
 macro_rules! with_type {
@@ -32,16 +28,16 @@ macro_rules! with_type {
     };
 }
 
-/// The computation of one instruction for one block.
+/// The computation of one instruction for some points.
 pub(super) struct Step<'a> {
-    pub(super) program: &'a Program,
-    pub(super) earlier: &'a [Column],
+    pub(super) code: &'a [Instruction],
+    pub(super) columns: &'a Columns,
     pub(super) out: &'a mut [u8],
 }
 
 impl<'a> Step<'a> {
     fn values<A: Pod>(&self, id: Id) -> impl Iterator<Item = A> + use<'a, A> {
-        cast_slice(&self.earlier[id]).iter().copied()
+        self.columns.get(id).iter().copied()
     }
 
     fn store<R: Pod>(self, results: impl Iterator<Item = R>) {
@@ -68,11 +64,8 @@ impl<'a> Step<'a> {
     }
 
     pub(super) fn compute(self, Instruction { ty, op }: Instruction) {
-        let single = ty == ElementType::F32 || ty == ElementType::ComplexF32;
         match op {
-            Op::Input(_) | Op::Uniform(_) | Op::Scalar(_) => {
-                unreachable!("these are loaded, not computed")
-            }
+            Op::Bound { rule, index, extent } => self.zip(index, extent, |a, b| rule.apply(a, b)),
             Op::Unary(op, a) => self.unary(ty, op, a),
             Op::Binary(op, a, b) => self.binary(ty, op, a, b),
             Op::Compare(comparison, a, b) => self.compare(comparison, a, b),
@@ -88,14 +81,14 @@ impl<'a> Step<'a> {
                 8 => self.select::<u64>([condition, then, otherwise]),
                 _ => self.select::<u128>([condition, then, otherwise]),
             },
-            Op::MulAdd(a, b, c) if single => self.zip3([a, b, c], f32::mul_add),
+            Op::MulAdd(a, b, c) if ty == ElementType::F32 => self.zip3([a, b, c], f32::mul_add),
             Op::MulAdd(a, b, c) => self.zip3([a, b, c], f64::mul_add),
-            Op::Complex { re, im } if single => self.zip(re, im, |re: f32, im| [re, im]),
-            Op::Complex { re, im } => self.zip(re, im, |re: f64, im| [re, im]),
-            Op::Re(z) if single => self.map(z, |[re, _]: [f32; 2]| re),
-            Op::Re(z) => self.map(z, |[re, _]: [f64; 2]| re),
-            Op::Im(z) if single => self.map(z, |[_, im]: [f32; 2]| im),
-            Op::Im(z) => self.map(z, |[_, im]: [f64; 2]| im),
+            Op::Complex { re, im } => {
+                with_type!(self.code[re].ty, T => self.zip(re, im, |re: T, im| [re, im]));
+            }
+            Op::Re(z) => with_type!(ty, T => self.map(z, |[re, _]: [T; 2]| re)),
+            Op::Im(z) => with_type!(ty, T => self.map(z, |[_, im]: [T; 2]| im)),
+            _ => unreachable!("{op:?} is no function of other values"),
         }
     }
 
@@ -137,6 +130,8 @@ impl<'a> Step<'a> {
             Binary::Mul => self.zip(a, b, T::wrapping_mul),
             Binary::Div => self.zip(a, b, |a: T, b| if b == 0 { 0 } else { a.wrapping_div(b) }),
             Binary::Rem => self.zip(a, b, |a: T, b| if b == 0 { 0 } else { a.wrapping_rem(b) }),
+            Binary::Min => self.zip(a, b, T::min),
+            Binary::Max => self.zip(a, b, T::max),
             Binary::And => self.zip(a, b, |a: T, b: T| a & b),
             Binary::Or => self.zip(a, b, |a: T, b: T| a | b),
             Binary::Xor => self.zip(a, b, |a: T, b: T| a ^ b),
@@ -147,7 +142,7 @@ impl<'a> Step<'a> {
             Binary::Mul => self.zip(a, b, |a: T, b: T| a * b),
             Binary::Div => self.zip(a, b, |a: T, b: T| a / b),
             Binary::Rem => self.zip(a, b, |a: T, b: T| a % b),
-            Binary::And | Binary::Or | Binary::Xor => unreachable!("{op:?} is for integers"),
+            Binary::Min | Binary::Max | Binary::And | Binary::Or | Binary::Xor => unreachable!("{op:?} is for integers"),
             Binary::Pow => self.zip(a, b, T::powf),
             Binary::Atan2 => self.zip(a, b, T::atan2),
             Binary::Hypot => self.zip(a, b, T::hypot),
@@ -156,7 +151,7 @@ impl<'a> Step<'a> {
 
     #[expect(clippy::float_cmp, reason = "the user asked for this comparison")]
     fn compare(self, comparison: Comparison, a: Id, b: Id) {
-        with_type!(self.program.type_of(a), T => match comparison {
+        with_type!(self.code[a].ty, T => match comparison {
             Comparison::Eq => self.zip(a, b, |a: T, b: T| u8::from(a == b)),
             Comparison::Ne => self.zip(a, b, |a: T, b: T| u8::from(a != b)),
             Comparison::Lt => self.zip(a, b, |a: T, b: T| u8::from(a < b)),
@@ -166,7 +161,7 @@ impl<'a> Step<'a> {
 
     #[allow(clippy::pedantic, reason = "`as` is the specification here")]
     fn cast(self, to: ElementType, a: Id) {
-        match (self.program.type_of(a), to) {
+        match (self.code[a].ty, to) {
             (ElementType::F16, _) => self.map(a, f16::to_f32),
             (ElementType::Bf16, _) => self.map(a, bf16::to_f32),
             (_, ElementType::F16) => self.map(a, f16::from_f32),

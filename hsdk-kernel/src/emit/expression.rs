@@ -1,7 +1,8 @@
 //! Writes one instruction as a C expression.
 
 use crate::element::ElementType;
-use crate::ir::{Binary, Comparison, Direction, Id, Instruction, Op, Program, Unary};
+use crate::ir::{Binary, Comparison, Direction, Id, Instruction, Op, Range, Rule, Unary};
+use crate::schedule::Schedule;
 
 pub(super) fn c_type(ty: ElementType) -> &'static str {
     match ty {
@@ -15,8 +16,9 @@ pub(super) fn c_type(ty: ElementType) -> &'static str {
         ElementType::I64 => "long long",
         ElementType::F32 => "float",
         ElementType::F64 => "double",
-        ElementType::ComplexF32 => "float2",
-        ElementType::ComplexF64 => "double2",
+        ElementType::ComplexI16 => "Pack<short, 2>",
+        ElementType::ComplexF32 => "Pack<float, 2>",
+        ElementType::ComplexF64 => "Pack<double, 2>",
     }
 }
 
@@ -34,11 +36,36 @@ fn math(ty: ElementType, name: &str, arguments: &[Id]) -> String {
 }
 
 /// The value, which the declaration then converts to the instruction's type.
-pub(super) fn expression(program: &Program, Instruction { ty, op }: Instruction) -> String {
+pub(super) fn expression(
+    schedule: &Schedule,
+    instruction @ Instruction { ty, op }: Instruction,
+) -> String {
+    let (code, ranges) = (&schedule.code, &schedule.ranges);
+    let never_wraps = Range::unwrapped(instruction, code, ranges).is_some_and(|it| it.fits(ty));
     match op {
-        Op::Input(index) => format!("a{index}.at[lane]"),
-        Op::Uniform(index) => format!("*in{index}"),
-        Op::Scalar(index) => format!("scalar{index}"),
+        Op::Constant(bits) if ty == ElementType::F32 => format!("from_bits<float>({bits}u)"),
+        Op::Constant(bits) if ty == ElementType::F64 => {
+            format!("from_bits<double>({}ull)", bits.cast_unsigned())
+        }
+        Op::Constant(value) if i32::try_from(value).is_ok() => value.to_string(),
+        Op::Constant(bits) => format!("{}ull", bits.cast_unsigned()),
+        Op::Scalar(index) => format!("s{index}"),
+        Op::Within { value, .. } => format!("v{value}"),
+        Op::Binary(op @ (Binary::Div | Binary::Rem), a, b)
+            if ty.is_integer() && ranges[a].low >= 0 && ranges[b].low > 0 =>
+        {
+            format!(
+                "{} {} {}",
+                wrapping(ty, a),
+                if op == Binary::Div { '/' } else { '%' },
+                wrapping(ty, b)
+            )
+        }
+        Op::Binary(Binary::Add, a, b) if never_wraps => format!("v{a} + v{b}"),
+        Op::Binary(Binary::Mul, a, b) if never_wraps => format!("v{a} * v{b}"),
+        Op::Bound { rule: Rule::Clamp, index, extent } => format!("clamped(v{index}, v{extent})"),
+        Op::Bound { rule: Rule::Mirror, index, extent } => format!("mirrored(v{index}, v{extent})"),
+        Op::Bound { rule: Rule::Wrap, index, extent } => format!("wrapped(v{index}, v{extent})"),
         Op::Unary(op, a) => unary(ty, op, a),
         Op::Binary(op, a, b) => binary(ty, op, a, b),
         Op::Shift(direction, a, by) => {
@@ -56,16 +83,20 @@ pub(super) fn expression(program: &Program, Instruction { ty, op }: Instruction)
             format!("v{condition} ? v{then} : v{otherwise}")
         }
         Op::MulAdd(a, b, c) => math(ty, "fma", &[a, b, c]),
-        Op::Cast(a) => match program.type_of(a) {
+        Op::Cast(a) => match code[a].ty {
             from if from.is_half() || ty.is_half() => format!("{from}_to_{ty}(v{a})"),
             from if ty.is_integer() && !from.is_integer() => {
-                format!("saturate_to<{}>(v{a})", c_type(ty))
+                format!("saturate_to(({})0, v{a})", c_type(ty))
             }
             _ => format!("({})v{a}", c_type(ty)),
         },
-        Op::Complex { re, im } => format!("{{v{re}, v{im}}}"),
-        Op::Re(z) => format!("v{z}.x"),
-        Op::Im(z) => format!("v{z}.y"),
+        Op::Complex { re, im } => {
+            let part = c_type(ty.part().expect("it is complex"));
+            format!("{}{{{{({part})v{re}, ({part})v{im}}}}}", c_type(ty))
+        }
+        Op::Re(z) => format!("v{z}.at[0]"),
+        Op::Im(z) => format!("v{z}.at[1]"),
+        _ => unreachable!("{op:?} is a statement, or depends on the dialect"),
     }
 }
 
@@ -117,6 +148,8 @@ fn binary(ty: ElementType, op: Binary, a: Id, b: Id) -> String {
         Binary::Pow => return math(ty, "pow", &[a, b]),
         Binary::Atan2 => return math(ty, "atan2", &[a, b]),
         Binary::Hypot => return math(ty, "hypot", &[a, b]),
+        Binary::Min => return format!("v{b} < v{a} ? v{b} : v{a}"),
+        Binary::Max => return format!("v{a} < v{b} ? v{b} : v{a}"),
         Binary::Add => '+',
         Binary::Sub => '-',
         Binary::Mul => '*',

@@ -1,25 +1,27 @@
-//! The expression of a `map`, in the form that the back ends consume.
-//!
-//! Only `f32`, `f64` and integers are computed on. Halves and complex numbers are loaded, stored,
-//! selected, converted and taken apart, and booleans are `u8`s of 0 or 1.
+//! Programs and their stages.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
-use crate::element::ElementType;
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
-/// The index of an earlier instruction.
-pub(crate) type Id = usize;
+use super::op::{Effect, Id, Instruction, Op};
+use crate::element::{ElementType, Scalar};
 
-/// Straight-line code for one element. It holds no values, so it identifies a kernel.
+/// The work of one kernel. It holds no host values apart from frozen integers, so it identifies the kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Program {
-    pub(crate) instructions: Vec<Instruction>,
-    /// What each output receives, after all inputs have been read.
-    pub(crate) results: Vec<Id>,
-    /// The size of the largest element that is loaded or stored.
-    pub(crate) widest: usize,
     /// Each launch looks its kernel up by this.
     digest: u64,
+    /// The inputs, the outputs, and then what exists only as tiles.
+    pub(crate) tensors: Vec<Tensor>,
+    pub(crate) inputs: usize,
+    pub(crate) outputs: usize,
+    pub(crate) scalars: Vec<ElementType>,
+    /// Each after the first needs only one block, and is run by the last to finish the first.
+    pub(crate) stages: Vec<Stage>,
+    /// The output that tells which block that is, if there are several.
+    pub(crate) counter: Option<usize>,
 }
 
 impl Hash for Program {
@@ -29,143 +31,169 @@ impl Hash for Program {
 }
 
 impl Program {
-    pub(crate) fn new(instructions: Vec<Instruction>, results: Vec<Id>) -> Self {
-        let mut program = Self { instructions, results, ..Self::default() };
-        program.seal();
-        program
+    pub(crate) fn new(
+        tensors: Vec<Tensor>,
+        [inputs, outputs]: [usize; 2],
+        scalars: Vec<ElementType>,
+        stages: Vec<Stage>,
+        counter: Option<usize>,
+    ) -> Self {
+        let mut this = Self { digest: 0, tensors, inputs, outputs, scalars, stages, counter };
+        this.seal();
+        this
     }
 
-    /// Brings the derived fields up to date.
+    /// Brings the digest up to date.
     pub(crate) fn seal(&mut self) {
-        let hasher = BuildHasherDefault::<DefaultHasher>::new();
-        self.digest = hasher.hash_one((&self.instructions, &self.results));
-        let loaded = self.instructions.iter().filter(|it| matches!(it.op, Op::Input(_)));
-        let types = loaded.map(|it| it.ty).chain(self.results.iter().map(|&id| self.type_of(id)));
-        self.widest = types.map(ElementType::size).max().unwrap_or(1);
+        let Self { digest: _, tensors, inputs, outputs, scalars, stages, counter } = &*self;
+        self.digest = FxBuildHasher.hash_one((tensors, inputs, outputs, scalars, stages, counter));
     }
 
-    /// How many instructions it has.
-    pub fn size(&self) -> usize {
-        self.instructions.len()
+    /// How many of its stages are computed into shared memory.
+    pub fn tiles(&self) -> usize {
+        self.stages.iter().map(|stage| stage.family().len() - 1).sum()
     }
 
-    pub(crate) fn type_of(&self, id: Id) -> ElementType {
-        self.instructions[id].ty
+    /// Whether it only computes each element from those at the same position, in tensors of any one length.
+    pub fn is_elementwise(&self) -> bool {
+        matches!(&self.stages[..], [stage] if stage.traversal == Traversal::Elementwise)
     }
 }
 
+/// What a program knows of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Instruction {
-    pub(crate) ty: ElementType,
-    pub(crate) op: Op,
+pub(crate) struct Tensor {
+    pub(crate) element: ElementType,
+    pub(crate) len: Option<usize>,
+    /// Whether it starts at a multiple of 16 bytes.
+    pub(crate) is_aligned: bool,
+    /// Whether each access crosses the bus.
+    pub(crate) is_remote: bool,
 }
 
+impl Tensor {
+    pub(crate) fn unknown(element: ElementType) -> Self {
+        Self { element, len: None, is_aligned: false, is_remote: false }
+    }
+}
+
+/// A number that is compiled in, or the index of the `i64` scalar that has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Op {
-    /// The element of the input with this index.
-    Input(usize),
-    /// The only element of the input with this index.
-    Uniform(usize),
-    /// The host value with this index.
-    Scalar(usize),
-    Unary(Unary, Id),
-    Binary(Binary, Id, Id),
-    /// The amount is a `u32`, taken modulo the width.
-    Shift(Direction, Id, Id),
-    Compare(Comparison, Id, Id),
-    Select {
-        condition: Id,
-        then: Id,
-        otherwise: Id,
-    },
-    MulAdd(Id, Id, Id),
-    /// As Rust's `as`. A half converts only to and from `f32`.
-    Cast(Id),
-    Complex {
-        re: Id,
-        im: Id,
-    },
-    Re(Id),
-    Im(Id),
+pub(crate) enum Size {
+    Fixed(usize),
+    Argument(usize),
 }
 
-impl Op {
-    /// The same, on other instructions.
-    pub(crate) fn renamed(self, mut new: impl FnMut(Id) -> Id) -> Self {
+pub(crate) type Sizes = SmallVec<[Size; 6]>;
+
+impl Size {
+    #[inline]
+    pub(crate) fn value(self, scalars: &[Scalar]) -> usize {
         match self {
-            Self::Input(_) | Self::Uniform(_) | Self::Scalar(_) => self,
-            Self::Unary(op, a) => Self::Unary(op, new(a)),
-            Self::Binary(op, a, b) => Self::Binary(op, new(a), new(b)),
-            Self::Shift(direction, a, by) => Self::Shift(direction, new(a), new(by)),
-            Self::Compare(comparison, a, b) => Self::Compare(comparison, new(a), new(b)),
-            Self::Select { condition, then, otherwise } => Self::Select {
-                condition: new(condition),
-                then: new(then),
-                otherwise: new(otherwise),
-            },
-            Self::MulAdd(a, b, c) => Self::MulAdd(new(a), new(b), new(c)),
-            Self::Cast(a) => Self::Cast(new(a)),
-            Self::Complex { re, im } => Self::Complex { re: new(re), im: new(im) },
-            Self::Re(z) => Self::Re(new(z)),
-            Self::Im(z) => Self::Im(new(z)),
+            Self::Fixed(size) => size,
+            Self::Argument(scalar) => scalars[scalar].get(),
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Unary {
-    Neg,
-    Abs,
-    /// Integers only.
-    Not,
-    // The rest are for floats only.
-    Sqrt,
-    Floor,
-    Ceil,
-    Trunc,
-    Round,
-    RoundTiesEven,
-    Exp,
-    Exp2,
-    Ln,
-    Log2,
-    Log10,
-    Sin,
-    Cos,
-    Tan,
-    Asin,
-    Acos,
-    Atan,
-    Tanh,
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Stage {
+    pub(crate) domain: Sizes,
+    pub(crate) code: Vec<Instruction>,
+    /// The stages whose results it loads from shared memory. Each block computes the part of them that it needs.
+    pub(crate) tiles: Vec<Stage>,
+    pub(crate) traversal: Traversal,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Binary {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Rem,
-    // Integers only.
-    And,
-    Or,
-    Xor,
-    // Floats only.
-    Pow,
-    Atan2,
-    Hypot,
+impl Stage {
+    pub(crate) fn points(&self, scalars: &[Scalar]) -> usize {
+        self.domain.iter().map(|size| size.value(scalars)).product()
+    }
+
+    /// Its domain, which must be frozen.
+    pub(crate) fn extents(&self) -> SmallVec<[usize; 6]> {
+        self.domain.iter().map(|size| size.value(&[])).collect()
+    }
+
+    /// Each tensor and position that its own code loads.
+    pub(crate) fn loads(&self) -> impl Iterator<Item = (usize, Id)> {
+        self.code.iter().filter_map(|it| match it.op {
+            Op::Load { tensor, at } => Some((tensor, at)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn writes(&self) -> impl Iterator<Item = (usize, Id, Effect)> {
+        self.code.iter().filter_map(|it| match it.op {
+            Op::Write { tensor, at, effect, .. } => Some((tensor, at, effect)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn writes_to(&self, tensor: usize) -> bool {
+        self.writes().any(|write| write.0 == tensor)
+    }
+
+    /// Itself, and each of its tiles at any depth.
+    pub(crate) fn family(&self) -> Vec<&Self> {
+        std::iter::once(self).chain(self.tiles.iter().flat_map(Self::family)).collect()
+    }
+
+    pub(crate) fn reads(&self, tensor: usize) -> bool {
+        self.family().iter().flat_map(|it| it.loads()).any(|load| load.0 == tensor)
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Direction {
-    Left,
-    Right,
+/// How a stage's points are shared among threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Traversal {
+    /// One point for each thread, whatever the extents are.
+    #[default]
+    Flat,
+    /// One axis, on which all tensors are accessed at the point itself, so that a thread can take several.
+    Elementwise,
+    /// In boxes of a frozen domain.
+    Tiled(Tiling),
+    /// Each thread goes through many points, and accumulates.
+    Swept(Sweep),
 }
 
+/// A thread takes a patch of `rows` by `columns` points, and a block has `across` patches side by side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Comparison {
-    Eq,
-    Ne,
-    Lt,
-    Le,
+pub(crate) struct Tiling {
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) across: usize,
+}
+
+impl Tiling {
+    pub(crate) const PLAIN: Self = Self { rows: 1, columns: 1, across: 32 };
+}
+
+/// It follows from the shape alone, and fixes the order in which values are combined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Sweep {
+    /// `None` if the stage only counts.
+    pub(crate) reducer: Option<Reducer>,
+    /// How many axes, from the first, are not reduced.
+    pub(crate) kept: usize,
+    /// How many threads of a block work on one result.
+    pub(crate) lanes: usize,
+    /// How many neighbouring points a thread takes at a time.
+    pub(crate) pack: usize,
+    /// Whether neighbouring threads work on neighbouring results.
+    pub(crate) is_across_results: bool,
+    /// How many blocks work on one result. Each stores its part after that of the one before.
+    pub(crate) parts: Size,
+}
+
+/// How a reduction combines values. `ArgMin` and `ArgMax` have two results: the value and its position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Reducer {
+    Sum,
+    Min,
+    Max,
+    ArgMin,
+    ArgMax,
 }

@@ -1,9 +1,12 @@
-//! Functions from programs to programs. None changes a bit of a result that it keeps.
+//! Functions from calls to calls. None changes a bit of a result that it keeps.
 
 mod divisions;
-mod merge;
-mod outputs;
+mod draft;
+mod fuse;
+mod substitute;
+mod tilings;
 
 pub use divisions::mark_zero_divisors;
-pub use merge::Merger;
-pub use outputs::retain_outputs;
+pub use draft::Memory;
+pub use fuse::{Fused, Fuser};
+pub use substitute::Obstacle;

@@ -1,39 +1,106 @@
 //! Turns a closure into a [`Program`](crate::ir::Program), by calling it on symbolic values.
+//!
+//! Extents, strides and all other host values become arguments, so one program serves them all. A call is only
+//! sound with operands that hold every element of the [`Geometry`] that was traced for each.
 
-mod lower;
+mod access;
+mod complex;
+mod fold;
 mod ops;
+mod random;
+mod reduce;
+mod reductions;
 mod state;
+mod table;
 mod val;
 
+pub use access::{Border, Input, Results, axis, element, is_own_point, uniform, unread};
+pub use complex::ComplexPart;
+pub use fold::{Initial, State, fold};
+pub use ops::Operand;
+pub use random::{Random, random};
+pub use reduce::{Placed, count, reduce};
+pub use reductions::{ArgMax, ArgMin, Max, Min, Reduction, Sum};
 pub use state::{MAX_OPERATIONS, TraceError};
 use state::{TRACE, Trace};
-pub use val::{Results, Val};
+pub use table::{Table, table};
+pub use val::Val;
 
-use crate::element::Element;
-use crate::ir::{Map, Op, Operands};
+use crate::element::ElementType;
+use crate::geometry::Geometry;
+use crate::ir::{Call, Operands, Size, Traversal};
 
-/// Calls `function`, which takes each input in turn by [`input`] or [`uniform`], and returns a value
-/// for each output.
-pub fn map<O, R: Results>(
-    len: usize,
-    inputs: Operands<O>,
-    outputs: Operands<O>,
-    function: impl FnOnce() -> R,
-) -> Result<Map<O>, TraceError> {
-    TRACE.with_borrow_mut(Trace::begin);
-    function().store();
+/// The points at which a closure is evaluated.
+#[derive(Clone, Copy, Debug)]
+pub enum Domain<'a> {
+    /// So many, in tensors that are all dense.
+    Row(usize),
+    /// All with an index below these extents.
+    Box(&'a [usize]),
+    /// As many as this has elements. They only [`count`].
+    Counted(&'a Geometry),
+}
+
+/// Calls `body`, which makes its inputs, then gives a result to each output, and returns the operands of both.
+pub fn stage<O>(
+    domain: Domain<'_>,
+    body: impl FnOnce() -> [Operands<O>; 2],
+) -> Result<Call<O>, TraceError> {
+    let serial = TRACE.with_borrow_mut(|trace| {
+        match domain {
+            Domain::Row(len) => trace.begin(&[len], Traversal::Elementwise),
+            Domain::Box(extents) => trace.begin(extents, Traversal::Flat),
+            Domain::Counted(geometry) => reduce::begin_counting(trace, geometry),
+        }
+        trace.serial
+    });
+    let [inputs, outputs] = body();
+    // The body may have begun a trace of its own, whose accesses say nothing about these operands.
     TRACE.with_borrow_mut(|trace| {
-        let program = trace.finish(inputs.len(), outputs.len())?;
-        Ok(Map { program, len, inputs, outputs, scalars: trace.scalars.as_slice().into() })
+        if trace.serial == serial {
+            trace.finish(inputs, outputs)
+        } else {
+            Err(TraceError::ForeignValue)
+        }
     })
 }
 
-/// The next input's element at the index that is being computed.
-pub fn input<T: Element>() -> Val<T> {
-    Val::next_input(Op::Input)
+/// A copy between two dense operands, as work that can be fused.
+#[expect(clippy::missing_panics_doc, reason = "only a closure of the user's can be refused")]
+pub fn copy<O>(ty: ElementType, len: usize, source: O, target: O) -> Call<O> {
+    let geometry = Geometry::dense(&[len]);
+    let call = stage(Domain::Row(len), || {
+        TRACE.with_borrow_mut(|trace| {
+            let value = trace.element(ty, &geometry);
+            trace.store(value, &geometry);
+        });
+        [source, target].map(|it| [it].into_iter().collect())
+    });
+    call.expect("it is short")
 }
 
-/// The next input's only element.
-pub fn uniform<T: Element>() -> Val<T> {
-    Val::next_input(Op::Uniform)
+/// The same for setting each element of a dense operand.
+#[expect(clippy::missing_panics_doc, reason = "only a closure of the user's can be refused")]
+pub fn fill<O>(value: crate::Scalar, len: usize, target: O) -> Call<O> {
+    let call = stage(Domain::Row(len), || {
+        TRACE.with_borrow_mut(|trace| {
+            let value = trace.scalar(value);
+            trace.store(value, &Geometry::dense(&[len]));
+        });
+        [Operands::new(), [target].into_iter().collect()]
+    });
+    call.expect("it is short")
+}
+
+impl Trace {
+    fn begin(&mut self, extents: &[usize], traversal: Traversal) {
+        self.reset(extents);
+        for (axis, &extent) in extents.iter().enumerate() {
+            // The channels of a picture, which a thread then takes together.
+            let is_small_last = axis > 0 && axis + 1 == extents.len() && extent <= 4;
+            let size = if is_small_last { Size::Fixed(extent) } else { self.size(extent) };
+            self.stage_mut().domain.push(size);
+        }
+        self.stage_mut().traversal = traversal;
+    }
 }

@@ -1,14 +1,12 @@
-//! The symbolic value that a `map` closure computes on, and its methods.
+//! The symbolic value that a kernel's closure computes on, and its methods.
 
 use std::marker::PhantomData;
 
-use num_complex::Complex;
-
-use super::state::{Node, Trace};
+use super::state::{Node, Trace, TraceError};
 use crate::element::{Element, Float, Real, Scalar};
-use crate::ir::{Binary, Comparison, Id, Op, Unary};
+use crate::ir::{Binary, Comparison, Expand, Id, Unary};
 
-/// One element inside a `map`, whose value is not known yet.
+/// One element inside the closure of a `map` or a `generate`, whose value is not known yet.
 ///
 /// It has the operators of `T`, with another `Val<T>` or a plain `T` on either side. Comparisons are
 /// methods that give a `Val<bool>`, and [`select`](Val::select) stands for `if`.
@@ -19,7 +17,7 @@ use crate::ir::{Binary, Comparison, Id, Op, Unary};
 /// - The back ends agree bit for bit, apart from NaN payloads and the transcendental functions:
 ///   `exp` to `tanh`, `powf`, `atan2` and `hypot` agree within 8 units in the last place.
 ///
-/// A `Val` belongs to the `map` that made it. Using it in another is an error, and it cannot leave
+/// A `Val` belongs to the closure that made it. Using it in another is an error, and it cannot leave
 /// its thread:
 ///
 /// ```compile_fail,E0277
@@ -58,17 +56,21 @@ impl<T> Val<T> {
     }
 
     pub(super) fn binary(self, op: Binary, other: Self) -> Self {
-        Self::compute([self.node, other.node], |trace, [a, b]| trace.binary(op, a, b))
+        Self::new(Node::try_derive(&[self.node, other.node], |trace, operands| {
+            let (a, b) = (operands[0], operands[1]);
+            let ty = trace.type_of(b);
+            let divides_integers =
+                matches!(op, Binary::Div | Binary::Rem) && ty.part().unwrap_or(ty).is_integer();
+            if divides_integers && trace.is_host_zero(b) {
+                return Err(TraceError::DivisionByZero);
+            }
+            trace.count_operation()?;
+            Ok(trace.binary(op, a, b))
+        }))
     }
 
     pub(super) fn compare(self, comparison: Comparison, other: Self) -> Val<bool> {
         Val::compute([self.node, other.node], |trace, [a, b]| trace.compare(comparison, a, b))
-    }
-}
-
-impl<T: Element> Val<T> {
-    pub(super) fn next_input(load: fn(usize) -> Op) -> Self {
-        Self::new(Node::derive([], |trace, []| trace.input(T::TYPE, load)))
     }
 }
 
@@ -85,37 +87,6 @@ impl From<bool> for Val<bool> {
         Self::new(Val::from(u8::from(value)).node)
     }
 }
-
-/// What a `map` closure returns: a [`Val`], or a tuple of up to twelve.
-pub trait Results {
-    /// Gives each value to the next output.
-    fn store(self);
-}
-
-impl<T: Element> Results for Val<T> {
-    fn store(self) {
-        Node::derive([self.node], |trace, [id]| {
-            trace.program.results.push(id);
-            id
-        });
-    }
-}
-
-macro_rules! result_tuples {
-    () => {};
-    ($first:ident $($rest:ident)*) => {
-        impl<$first: Results, $($rest: Results),*> Results for ($first, $($rest),*) {
-            #[expect(non_snake_case, reason = "each value is named after its type")]
-            fn store(self) {
-                let ($first, $($rest),*) = self;
-                $first.store();
-                $($rest.store();)*
-            }
-        }
-        result_tuples!($($rest)*);
-    };
-}
-result_tuples!(A B C D E F G H I J K L);
 
 impl Val<bool> {
     /// `then` where this is true, and `otherwise` where it is not.
@@ -142,51 +113,61 @@ impl<T: Real> Val<T> {
     }
 
     /// `self == other`.
-    pub fn eq(self, other: impl Into<Self>) -> Val<bool> {
+    pub fn eq(&self, other: impl Into<Self>) -> Val<bool> {
         self.compare(Comparison::Eq, other.into())
     }
 
     /// `self != other`.
-    pub fn ne(self, other: impl Into<Self>) -> Val<bool> {
+    pub fn ne(&self, other: impl Into<Self>) -> Val<bool> {
         self.compare(Comparison::Ne, other.into())
     }
 
     /// `self < other`.
-    pub fn lt(self, other: impl Into<Self>) -> Val<bool> {
+    pub fn lt(&self, other: impl Into<Self>) -> Val<bool> {
         self.compare(Comparison::Lt, other.into())
     }
 
     /// `self <= other`.
-    pub fn le(self, other: impl Into<Self>) -> Val<bool> {
+    pub fn le(&self, other: impl Into<Self>) -> Val<bool> {
         self.compare(Comparison::Le, other.into())
     }
 
     /// `self > other`.
-    pub fn gt(self, other: impl Into<Self>) -> Val<bool> {
-        other.into().lt(self)
+    pub fn gt(&self, other: impl Into<Self>) -> Val<bool> {
+        other.into().lt(*self)
     }
 
     /// `self >= other`.
-    pub fn ge(self, other: impl Into<Self>) -> Val<bool> {
-        other.into().le(self)
+    pub fn ge(&self, other: impl Into<Self>) -> Val<bool> {
+        other.into().le(*self)
     }
 
     /// The smaller value. A NaN is passed over, and a tie gives `self`.
     pub fn min(self, other: impl Into<Self>) -> Self {
-        Self::compute([self.node, other.into().node], |trace, [a, b]| trace.extreme(a, b, [b, a]))
+        Self::compute([self.node, other.into().node], |trace, [a, b]| {
+            trace.extreme(Binary::Min, a, b)
+        })
     }
 
     /// The larger value. A NaN is passed over, and a tie gives `self`.
     pub fn max(self, other: impl Into<Self>) -> Self {
-        Self::compute([self.node, other.into().node], |trace, [a, b]| trace.extreme(a, b, [a, b]))
+        Self::compute([self.node, other.into().node], |trace, [a, b]| {
+            trace.extreme(Binary::Max, a, b)
+        })
     }
 
     /// `low` if the value is below it, else `high` if it is above that, else the value, NaN included.
     pub fn clamp(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
         Self::compute([self.node, low.into().node, high.into().node], |trace, [a, low, high]| {
             let below = trace.compare(Comparison::Lt, a, low);
-            let above = trace.compare(Comparison::Lt, high, a);
-            let capped = trace.select(above, high, a);
+            let capped = if T::TYPE.is_integer() {
+                // The first changes no result, and shows the range of the second.
+                let raised = trace.binary(Binary::Max, a, low);
+                trace.binary(Binary::Min, raised, high)
+            } else {
+                let above = trace.compare(Comparison::Lt, high, a);
+                trace.select(above, high, a)
+            };
             trace.select(below, low, capped)
         })
     }
@@ -231,41 +212,5 @@ impl<T: Float> Val<T> {
     /// Whether the value is NaN.
     pub fn is_nan(self) -> Val<bool> {
         self.ne(self)
-    }
-}
-
-impl<T: Float> Val<Complex<T>>
-where
-    Complex<T>: Element,
-{
-    /// The complex number with these parts.
-    pub fn complex(re: impl Into<Val<T>>, im: impl Into<Val<T>>) -> Self {
-        let ty = <Complex<T> as crate::element::Described>::TYPE;
-        Self::compute([re.into().node, im.into().node], |trace, parts| trace.complex(ty, parts))
-    }
-
-    fn part(self, index: usize) -> Val<T> {
-        Val::compute([self.node], |trace, [z]| trace.parts(z).expect("it is complex")[index])
-    }
-
-    /// The real part.
-    pub fn re(self) -> Val<T> {
-        self.part(0)
-    }
-
-    /// The imaginary part.
-    pub fn im(self) -> Val<T> {
-        self.part(1)
-    }
-
-    /// The complex conjugate.
-    pub fn conj(self) -> Self {
-        Self::complex(self.re(), -self.im())
-    }
-
-    /// The square of the magnitude.
-    pub fn norm_sqr(self) -> Val<T> {
-        let (re, im) = (self.re(), self.im());
-        re * re + im * im
     }
 }

@@ -163,10 +163,7 @@ pub(crate) fn run(race: &mut Race, options: &Options, with_torch: bool) -> anyho
         }
     }
     if with_torch {
-        for (size, samples) in SIZES.into_iter().zip(torch::measure(&SIZES)?) {
-            let rounds = samples.into_iter().map(|sample| vec![sample]).collect();
-            race.report("chain", "torch_compile", size, rounds, Remark::None)?;
-        }
+        torch::report(race, "chain", &SIZES)?;
     }
     Ok(())
 }

@@ -3,7 +3,10 @@
 mod affinity;
 mod baseline;
 mod chain;
+mod countdown;
+mod download;
 mod frames;
+mod fusion;
 mod heap;
 mod hop;
 mod idle;
@@ -13,6 +16,7 @@ mod relays;
 mod round_trip;
 mod scale;
 mod torch;
+mod vision;
 
 use std::num::NonZero;
 use std::process::ExitCode;
@@ -23,6 +27,7 @@ use hsdk_core::prelude::{Backend, Binding, Options, Wait};
 use hsdk_examples::exit_code;
 
 use crate::race::{Mode, Race};
+use crate::vision::{Edges, Exposure, Preprocess};
 
 /// Measures hsdk beside hand-written CUDA C++, which it builds with `nvcc`.
 ///
@@ -33,7 +38,7 @@ use crate::race::{Mode, Race};
 #[derive(Parser)]
 #[command(name = "bench")]
 struct Arguments {
-    /// What to measure; by default, everything. `hop`, `idle` and `scale` need no GPU
+    /// What to measure; by default, everything. `host`, `hop`, `idle` and `scale` need no GPU
     #[arg(value_enum)]
     case: Option<Case>,
 
@@ -45,7 +50,7 @@ struct Arguments {
     #[arg(long)]
     json: bool,
 
-    /// Add torch.compile in a CUDA Graph to `chain`, through `python3`. It runs last, and takes no turns
+    /// Add torch.compile in a CUDA Graph to `chain` and the three frame pipelines, through `python3`. It runs last, and takes no turns
     #[arg(long)]
     torch: bool,
 
@@ -57,6 +62,16 @@ struct Arguments {
 #[derive(Clone, Copy, ValueEnum)]
 #[value(rename_all = "snake_case")]
 enum Case {
+    /// Luma, blur, Sobel and bytes, at 1080p and 2160p
+    Edges,
+    /// NV12 to a detector's letterboxed planes of halves, at 1080p and 2160p
+    Preprocess,
+    /// A gain that follows the mean of the frame, at 1080p and 2160p
+    Exposure,
+    /// Sixteen other pipelines, each fused and not
+    Fusion,
+    /// The three frame pipelines on the host back end, beside plain loops
+    Host,
     /// Four elementwise kernels, at five sizes
     Chain,
     /// One value from the host through some stages and back
@@ -85,6 +100,11 @@ fn run(arguments: &Arguments) -> Result<()> {
     let race = &mut Race::new(mode, arguments.rounds.get());
     for case in arguments.case.as_ref().map_or(Case::value_variants(), std::slice::from_ref) {
         match case {
+            Case::Edges => vision::run::<Edges>(race, &options, arguments.torch),
+            Case::Preprocess => vision::run::<Preprocess>(race, &options, arguments.torch),
+            Case::Exposure => vision::run::<Exposure>(race, &options, arguments.torch),
+            Case::Fusion => fusion::run(race, &options),
+            Case::Host => vision::run_on_host(race, &options),
             Case::Chain => chain::run(race, &options, arguments.torch),
             Case::RoundTrip => round_trip::run(race, &options),
             Case::Null => null::run(race, &options),

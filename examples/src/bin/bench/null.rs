@@ -3,6 +3,7 @@
 use anyhow::ensure;
 use hsdk_core::prelude::*;
 
+use crate::countdown::Countdown;
 use crate::race::{Race, Variant, mean};
 
 const KERNELS: u32 = 100;
@@ -16,19 +17,6 @@ impl Capture for Idle {
         // SAFETY: the kernel touches nothing.
         (0..KERNELS)
             .try_for_each(|_| unsafe { gpu.launch(&self.0, LaunchConfig::new([1; 3], [1; 3]), ()) })
-    }
-}
-
-/// Runs once after each launch, because it shares the region's partition.
-#[operator(trigger = on_spin)]
-struct Countdown(u32);
-
-impl Compute for Countdown {
-    fn compute(&mut self, _: CountdownPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
-        if cx.index() + 1 == u64::from(self.0) {
-            cx.request_completion();
-        }
-        Ok(())
     }
 }
 

@@ -82,6 +82,10 @@ impl Race {
         Self { mode, rounds, baseline: None, has_printed: false }
     }
 
+    pub(crate) fn only_checks(&self) -> bool {
+        self.mode == Mode::Check
+    }
+
     /// Variants of `baseline.cu`, each round of which does the work `count` times.
     pub(crate) fn by_hand(
         &mut self,

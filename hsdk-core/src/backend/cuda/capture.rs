@@ -8,14 +8,14 @@ use super::codegen::KernelMode;
 use super::conditional::{Control, Part};
 use super::enqueue::{enqueue, with_pointers};
 use super::error::coded;
+use super::generated;
 use super::graph::CudaGraph;
 use super::kernels::Kernels;
 use super::managed;
-use super::map_launch::MapLaunch;
 use super::resident::Resident;
 use crate::backend::traits::{Ending, Executable};
 use crate::base::{Code, Error, Result, limits};
-use crate::command::{Command, Fault, Map, Operation, Recording, Step};
+use crate::command::{Call, Command, Fault, Operation, Recording, Step};
 use crate::order::ProgressWords;
 use crate::report::NodeCounts;
 
@@ -30,8 +30,10 @@ pub(super) fn capture(
     let (context, steps) = (stream.context(), &recording.steps[..]);
     let mut capturer =
         Capturer { kernels, context, recording, overlap_limit, nodes: NodeCounts::default() };
-    let is_one_block = matches!(steps, [Step::Run(Command { operation: Operation::Map(map), .. })]
-        if MapLaunch::of(map).blocks(KernelMode::Resident) == 1);
+    let is_one_block = match steps {
+        [Step::Run(command)] => capturer.blocks(command, KernelMode::Resident)? == Some(1),
+        _ => false,
+    };
     let branches = recording.words().next().is_some();
     let graph = match &ending {
         Ending::Silent if branches => capturer.branching(None)?,
@@ -57,7 +59,7 @@ pub(super) fn capture(
     })
 }
 
-/// The most blocks with which a `map` gains by starting while the one before it runs. In larger
+/// The most blocks with which a generated kernel gains by starting while the one before it runs. In larger
 /// grids the blocks that wait take the places of those that work.
 fn overlap_limit(context: &cuda::Context) -> cuda::Result<usize> {
     let can_overlap = context.device().architecture()?.major >= 9;
@@ -74,7 +76,14 @@ struct Capturer<'a> {
 }
 
 impl Capturer<'_> {
-    /// Captures steps that do not branch. If the last is a `map`, it gets the `finale`'s mode.
+    /// How many it would have in this mode, if it is a generated kernel.
+    fn blocks(&mut self, command: &Command, mode: KernelMode) -> Result<Option<usize>, Error> {
+        let Operation::Traced(call) = &command.operation else { return Ok(None) };
+        let plain = self.kernels.generated(&call.program, KernelMode::Plain)?;
+        Ok(Some(plain.grid.blocks(&call.scalars, mode.block_limit())))
+    }
+
+    /// Captures steps that do not branch. If the last is a generated kernel, it gets the `finale`'s mode.
     /// Otherwise a kernel of its own reports.
     fn straight(
         &mut self,
@@ -84,21 +93,21 @@ impl Capturer<'_> {
         let commands = steps.iter().filter_map(Step::command);
         let reporter = match (finale, commands.clone().next_back().map(|it| &it.operation)) {
             (None, _) => None,
-            (Some((mode, _)), Some(Operation::Map(map))) => {
-                self.kernels.map(&map.program, mode).map(|_| None)?
+            (Some((mode, _)), Some(Operation::Traced(call))) => {
+                self.kernels.generated(&call.program, mode).map(|_| None)?
             }
             (Some((_, progress)), _) => Some((Control::load(self.kernels)?, progress)),
         };
         let capture = Capture::begin(self.context).map_err(coded)?;
-        let (mut left, mut follows_small_map) = (steps.len(), false);
+        let (mut left, mut follows_small) = (steps.len(), false);
         for command in commands {
             left -= 1;
-            let is_small = matches!(&command.operation, Operation::Map(map)
-                if MapLaunch::of(map).blocks(KernelMode::Plain) <= self.overlap_limit);
-            let is_early = std::mem::replace(&mut follows_small_map, is_small) && is_small;
+            let is_small =
+                self.blocks(command, KernelMode::Plain)?.is_some_and(|it| it <= self.overlap_limit);
+            let is_early = std::mem::replace(&mut follows_small, is_small) && is_small;
             command.attempt(|operation| match operation {
-                Operation::Map(map) => {
-                    self.map(&capture, map, finale.filter(|_| left == 0), is_early)
+                Operation::Traced(call) => {
+                    self.generated(&capture, call, finale.filter(|_| left == 0), is_early)
                 }
                 _ => self.other(&capture, operation),
             })?;
@@ -142,10 +151,10 @@ impl Capturer<'_> {
 
     /// The same work, with a kernel for a copy of managed memory. That is loaded now.
     fn fit_for_body(&mut self, command: &Command) -> Result<Step, Fault> {
-        let operation = match managed::as_map(&command.operation) {
-            Some(map) => {
-                command.attempt(|_| Ok(self.kernels.prepare_map(&map)?))?;
-                Operation::Map(map)
+        let operation = match managed::as_call(&command.operation) {
+            Some(call) => {
+                command.attempt(|_| Ok(self.kernels.prepare(&call)?))?;
+                Operation::Traced(call)
             }
             None => command.operation.rebound(Clone::clone),
         };
@@ -170,22 +179,21 @@ impl Capturer<'_> {
         parts.collect()
     }
 
-    fn map(
+    fn generated(
         &mut self,
         capture: &Capture,
-        map: &Map,
+        call: &Call,
         finale: Option<(KernelMode, &ProgressWords)>,
         is_early: bool,
     ) -> Result<()> {
         let (mode, progress) = finale.unzip();
-        let (mode, launch) = (mode.unwrap_or(KernelMode::Plain), MapLaunch::of(map));
-        let function = self.kernels.map(&map.program, mode)?;
+        let kernel = self.kernels.generated(&call.program, mode.unwrap_or(KernelMode::Plain))?;
         let enqueue = if is_early { cuda::Stream::launch_early } else { cuda::Stream::launch };
         // SAFETY: nothing runs until the graph is launched, whose caller vouches for the operands. A
         // generated kernel stays within them, and waits for the kernel before it. The stream stays on
         // this thread.
-        let enqueued = with_pointers(launch.arguments(progress), |arguments| unsafe {
-            enqueue(capture.stream(), function, launch.geometry(mode), arguments)
+        let enqueued = with_pointers(generated::arguments(call, progress), |arguments| unsafe {
+            enqueue(capture.stream(), &kernel.function, kernel.geometry(call), arguments)
         });
         Ok(enqueued.map_err(coded)?)
     }

@@ -2,11 +2,12 @@
 
 use hsdk_kernel::emit::{self, Dialect};
 use hsdk_kernel::ir::Program;
+use hsdk_kernel::schedule::{Schedule, THREADS};
 
 /// The symbol of every generated kernel.
-pub(super) const NAME: &str = "hsdk_map";
+pub(super) const NAME: &str = "hsdk_generated";
 
-/// What a kernel does around its work: the struct of this name in `map_modes.cuh`.
+/// What a kernel does around its work: the struct of this name in `kernel_modes.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum KernelMode {
     Plain,
@@ -19,32 +20,42 @@ impl KernelMode {
 
     /// The most threads of a block.
     pub(super) fn block_limit(self) -> usize {
-        if self == Self::Resident { 1024 } else { 256 }
+        if self == Self::Resident { 1024 } else { THREADS }
     }
 }
 
 /// The source of the kernels that stand around a region's work.
 pub(super) const CONTROL: &str = concat!(include_str!("progress.cuh"), include_str!("control.cu"));
 
-/// Unless the mode is plain, the two addresses of the progress words follow the length.
-pub(super) fn source(program: &Program, mode: KernelMode) -> String {
+/// That of a program's plain kernel.
+pub(crate) fn kernel_source(program: &Program) -> String {
+    source(&Schedule::of(program), KernelMode::Plain)
+}
+
+/// Unless the mode is plain, the two addresses of the progress words are the first parameters.
+pub(super) fn source(schedule: &Schedule, mode: KernelMode) -> String {
     let (parameters, members) = match mode {
         KernelMode::Plain => ("", ""),
         KernelMode::Reporting | KernelMode::Resident => {
-            (", ProgressWords* progress, Counts* counts", "progress, counts")
+            ("ProgressWords* progress, Counts* counts, ", "progress, counts")
         }
     };
-    let block = mode.block_limit();
+    let (fixed, limit) = (schedule.grid.threads, mode.block_limit());
     let dialect = Dialect {
         prelude: concat!(
             include_str!("progress.cuh"),
-            include_str!("map_modes.cuh"),
-            include_str!("map_prelude.cuh")
+            include_str!("kernel_modes.cuh"),
+            include_str!("dialect.cuh")
         ),
-        declaration: &format!(r#"extern "C" __global__ void __launch_bounds__({block}) {NAME}"#),
+        declaration: &format!(
+            r#"extern "C" __global__ void __launch_bounds__({}) {NAME}"#,
+            fixed.unwrap_or(limit)
+        ),
         parameters,
-        thread_index: "(size_t)blockIdx.x * blockDim.x + threadIdx.x",
+        block: "blockIdx.x",
+        thread: "threadIdx.x",
+        threads: &fixed.map_or("blockDim.x".into(), |it| it.to_string()),
         around_work: &format!("for ({mode:?} mode{{{members}}}; mode.begin(); mode.end())"),
     };
-    emit::source(program, emit::lanes(program), &dialect)
+    emit::source(schedule, &dialect)
 }

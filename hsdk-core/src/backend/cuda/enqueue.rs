@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::codegen::KernelMode;
 use super::error::coded;
+use super::generated;
 use super::kernels::Kernels;
-use super::map_launch::MapLaunch;
 use crate::base::Result;
 use crate::command::{Argument, LaunchConfig, Operation, RawStream};
 
@@ -33,11 +33,10 @@ pub(super) unsafe fn enqueue(
             Operation::Copy { source, target, .. } => {
                 stream.copy(source.address(), target.address(), target.bytes())
             }
-            Operation::Map(map) => {
-                let (function, map) =
-                    (kernels.map(&map.program, KernelMode::Plain)?, MapLaunch::of(map));
-                with_pointers(map.arguments(None), |arguments| {
-                    stream.launch(function, map.geometry(KernelMode::Plain), arguments)
+            Operation::Traced(call) => {
+                let kernel = kernels.generated(&call.program, KernelMode::Plain)?;
+                with_pointers(generated::arguments(call, None), |arguments| {
+                    stream.launch(&kernel.function, kernel.geometry(call), arguments)
                 })
             }
             Operation::Launch { kernel, config, arguments } => {

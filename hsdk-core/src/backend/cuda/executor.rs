@@ -34,7 +34,7 @@ impl Executor for CudaExecutor {
 
     fn prepare(&mut self, operation: &Operation<'_>) -> Result<(), Error> {
         match operation {
-            Operation::Map(map) => self.kernels.prepare_map(map),
+            Operation::Traced(call) => self.kernels.prepare(call),
             Operation::Launch { kernel, config, .. } => {
                 self.kernels.user(kernel, config.shared_bytes).map(drop)
             }

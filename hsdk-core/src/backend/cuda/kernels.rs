@@ -7,17 +7,19 @@ use std::sync::Arc;
 
 use hsdk_cuda::{self as cuda, Context, Function, Module};
 use hsdk_kernel::ir::Program;
+use hsdk_kernel::schedule::Schedule;
+use rustc_hash::FxHashMap;
 
 use super::codegen;
 use super::codegen::KernelMode;
 use super::compiler::Compiler;
 use super::error::coded;
-use super::map_launch::check_parameters;
+use super::generated::{Generated, check_parameters};
 use crate::base::{Code, Error};
-use crate::command::{Image, KernelCode, Map};
+use crate::command::{Call, Image, KernelCode};
 
 pub(super) struct Kernels {
-    maps: HashMap<(Arc<Program>, KernelMode), Function>,
+    generated: FxHashMap<(Arc<Program>, KernelMode), Generated>,
     control: Option<Module>,
     ring: Option<Function>,
     store: Option<Function>,
@@ -36,7 +38,7 @@ impl Kernels {
         let compiler = Compiler::new(context.device().architecture()?, prebuilt);
         let loader = Loader { context: context.clone(), compiler };
         Ok(Self {
-            maps: HashMap::new(),
+            generated: FxHashMap::default(),
             control: None,
             ring: None,
             store: None,
@@ -45,28 +47,30 @@ impl Kernels {
         })
     }
 
-    /// Loads the plain kernel of a `map`.
-    pub(super) fn prepare_map(&mut self, map: &Map) -> Result<(), Error> {
-        check_parameters(map, self.loader.compiler.architecture)?;
-        self.map(&map.program, KernelMode::Plain).map(drop)
+    /// Loads the plain kernel of a call.
+    pub(super) fn prepare(&mut self, call: &Call) -> Result<(), Error> {
+        check_parameters(call, self.loader.compiler.architecture)?;
+        self.generated(&call.program, KernelMode::Plain).map(drop)
     }
 
-    pub(super) fn map(
+    pub(super) fn generated(
         &mut self,
         program: &Arc<Program>,
         mode: KernelMode,
-    ) -> Result<&Function, Error> {
-        Ok(match self.maps.entry((Arc::clone(program), mode)) {
+    ) -> Result<&Generated, Error> {
+        Ok(match self.generated.entry((Arc::clone(program), mode)) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let source = codegen::source(program, mode);
+                let schedule = Schedule::of(program);
+                let source = codegen::source(&schedule, mode);
                 let module = match mode {
                     KernelMode::Plain => self.loader.compile(codegen::NAME, &source),
                     _ => self.loader.compile_lasting(codegen::NAME, &source),
                 };
                 let function =
                     module.and_then(|module| module.function(codegen::NAME).map_err(coded));
-                entry.insert(function.map_err(|error| error.within("`map`"))?)
+                let function = function.map_err(|error| error.within("a generated kernel"))?;
+                entry.insert(Generated { function, grid: schedule.grid, mode })
             }
         })
     }

@@ -1,7 +1,7 @@
 //! The CUDA back end. Nothing outside this folder names `hsdk_cuda`, or holds PTX.
 
 mod capture;
-mod codegen;
+pub(crate) mod codegen;
 mod compiler;
 mod conditional;
 pub(crate) mod detect;
@@ -11,12 +11,12 @@ mod error;
 mod executor;
 #[cfg(feature = "cudarc")]
 pub(crate) mod foreign;
+mod generated;
 mod graph;
 mod green;
 mod kernel_store;
 mod kernels;
 mod managed;
-mod map_launch;
 pub(crate) mod prebuilder;
 mod resident;
 mod stream;

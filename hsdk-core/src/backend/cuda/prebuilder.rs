@@ -8,14 +8,15 @@ use std::sync::Arc;
 
 use hsdk_cuda::Architecture;
 use hsdk_kernel::ir::Program;
+use hsdk_kernel::schedule::Schedule;
 
 use super::codegen::{self, KernelMode};
 use super::error::coded;
-use super::map_launch::check_parameters;
+use super::generated::check_parameters;
 use super::{compiler, managed};
 use crate::backend::traits::{Ending, Executable, Executor, KernelSupply};
 use crate::base::{Code, Error, Result};
-use crate::command::{Fault, Image, KernelCode, Map, Operation, Recording};
+use crate::command::{Call, Fault, Image, KernelCode, Operation, Recording};
 
 const CHECK_VARIABLE: &str = "HSDK_CHECK_KERNELS";
 
@@ -25,7 +26,7 @@ pub(crate) struct Prebuilder {
     architectures: Vec<Architecture>,
     /// Without one the cubins are thrown away.
     folder: Option<PathBuf>,
-    maps: HashSet<Arc<Program>>,
+    programs: HashSet<Arc<Program>>,
     kernels: HashSet<[u8; 32]>,
 }
 
@@ -45,8 +46,8 @@ impl Prebuilder {
             }
             _ => return Ok(inner),
         };
-        let (maps, kernels) = Default::default();
-        let this = Self { inner, architectures, folder, maps, kernels };
+        let (programs, kernels) = Default::default();
+        let this = Self { inner, architectures, folder, programs, kernels };
         if this.folder.is_some() {
             this.build("hsdk_report_done", codegen::CONTROL)?;
         }
@@ -65,16 +66,17 @@ impl Prebuilder {
         })
     }
 
-    fn build_map(&mut self, map: &Map) -> Result<(), Error> {
-        let program = &map.program;
-        if !self.maps.contains(program) {
-            self.architectures.iter().try_for_each(|&it| check_parameters(map, it))?;
-            // Which mode a `map` gets is decided only in a capture on the GPU.
+    fn build_call(&mut self, call: &Call) -> Result<(), Error> {
+        let program = &call.program;
+        if !self.programs.contains(program) {
+            self.architectures.iter().try_for_each(|&it| check_parameters(call, it))?;
+            // Which mode a kernel gets is decided only in a capture on the GPU.
             let modes =
                 if self.folder.is_some() { &KernelMode::ALL[..] } else { &[KernelMode::Plain] };
-            let build = |&mode| self.build(codegen::NAME, &codegen::source(program, mode));
-            modes.iter().try_for_each(build).map_err(|error| error.within("`map`"))?;
-            self.maps.insert(Arc::clone(program));
+            let schedule = Schedule::of(program);
+            let build = |&mode| self.build(codegen::NAME, &codegen::source(&schedule, mode));
+            modes.iter().try_for_each(build).map_err(|error| error.within("a generated kernel"))?;
+            self.programs.insert(Arc::clone(program));
         }
         Ok(())
     }
@@ -92,7 +94,7 @@ impl Prebuilder {
 
     fn build_for(&mut self, operation: &Operation<'_>) -> Result<(), Error> {
         match operation {
-            Operation::Map(map) => self.build_map(map),
+            Operation::Traced(call) => self.build_call(call),
             Operation::Launch { kernel, .. } => self.build_kernel(kernel),
             _ => Ok(()),
         }
@@ -134,7 +136,7 @@ impl Executor for Prebuilder {
     ) -> Result<Box<dyn Executable>, Fault> {
         recording.try_each(|operation| {
             // Whether it stands in a conditional node is also decided only in a capture on the GPU.
-            managed::as_map(operation).iter().try_for_each(|map| self.build_map(map))?;
+            managed::as_call(operation).iter().try_for_each(|call| self.build_call(call))?;
             Ok(self.build_for(operation)?)
         })?;
         self.inner.capture(recording, ending)

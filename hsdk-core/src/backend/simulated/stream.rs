@@ -154,7 +154,7 @@ impl Executor for SimulatedExecutor {
     unsafe fn submit(&mut self, operation: &Operation<'_>) -> Result<()> {
         let operation =
             operation.rebound(Operand::clone).into_owned().expect("`prepare` refuses `raw`");
-        let alone = Command { operation, origin: Origin { members: 0..=0, iteration: 0 } };
+        let alone = Command { operation, origin: Origin::new(0, 0) };
         Ok(self.stream.enqueue(Call::Submit, &[self.detach(&Step::Run(alone))])?)
     }
 

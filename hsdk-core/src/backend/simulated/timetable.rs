@@ -63,7 +63,7 @@ impl Timetable {
             streams: Vec::new(),
             rng: Rng::with_seed(0),
             eagerness: 0.0,
-            interpreter: Interpreter::default(),
+            interpreter: Interpreter::like_a_gpu(),
             fault: None,
             pending: 0,
             most_pending: 0,

@@ -3,7 +3,7 @@
 use hsdk_kernel::passes::mark_zero_divisors;
 
 use crate::base::{Failure, Result};
-use crate::command::operation::{Map, Operation};
+use crate::command::operation::{Call, Operation};
 use crate::command::recording::{Command, Recording, Step};
 use crate::tensor::{Buffer, Operand};
 
@@ -12,10 +12,10 @@ pub(crate) struct DivisorMarks(pub(crate) Operand);
 
 impl DivisorMarks {
     /// The work that sets them, which must come just before the `map`. `None` if that divides no integers.
-    pub(crate) fn of(map: &Map) -> Option<(Operation<'static>, Self)> {
-        let marking = mark_zero_divisors(map, || Buffer::<u8>::zeros(map.len).operand)?;
+    pub(crate) fn of(call: &Call) -> Option<(Operation<'static>, Self)> {
+        let marking = mark_zero_divisors(call, || Buffer::<u8>::zeros(call.points()).operand)?;
         let marks = Self(marking.outputs[0].clone());
-        Some((Operation::Map(marking), marks))
+        Some((Operation::Traced(marking), marks))
     }
 
     /// Takes their contents.
@@ -32,8 +32,8 @@ pub(crate) fn mark_divisors(
 ) -> Recording {
     let mut steps = Vec::new();
     for mut step in recording.steps {
-        if let Step::Run(Command { operation: Operation::Map(map), origin }) = &step
-            && let Some((operation, marks)) = DivisorMarks::of(map)
+        if let Step::Run(Command { operation: Operation::Traced(call), origin }) = &step
+            && let Some((operation, marks)) = DivisorMarks::of(call)
         {
             found.push((*origin.members.start(), marks));
             steps.push(Step::Run(Command { operation, origin: origin.clone() }));

@@ -1,104 +1,161 @@
-//! Merges neighbouring elementwise operations into one `map`.
+//! Has the kernel compiler make few kernels of a recording's work.
 //!
-//! Operands start where their storage does, so two that differ never overlap.
+//! Operands start where their storage does, and those of one storage have one length. So two that differ never overlap.
 
-use hsdk_kernel::passes::Merger;
-use hsdk_kernel::trace::MAX_OPERATIONS;
+use std::collections::HashSet;
 
-use crate::command::operation::Operation;
-use crate::command::recording::{Command, Origin, Recording, Step};
-use crate::tensor::{MemoryKind, Operand};
+use hsdk_kernel::ElementType::U32;
+use hsdk_kernel::passes::{Fused, Fuser};
+use hsdk_kernel::trace;
+
+use crate::command::operation::{Call, Operation};
+use crate::command::recording::{Boundary, Command, Origin, Recording, Step};
+use crate::order::Access;
+use crate::tensor::{MemoryKind, Operand, StorageId, new_scratch};
 
 /// Up to this size a kernel reaches pinned memory sooner than a copy engine starts.
 const SMALL_TRANSFER_BYTES: usize = 64 << 10;
 
-/// A kernel with more arguments than this spends its time on them.
-const ARGUMENTS: usize = 128;
+/// Compiles in the extents and integers of all generated kernels that are not elementwise, and fuses none.
+pub(crate) fn freeze(mut recording: Recording) -> Recording {
+    fn freeze_in(recording: &mut Recording, fuser: &mut Fuser) {
+        for step in &mut recording.steps {
+            if let Step::Run(Command { operation: Operation::Traced(call), .. }) = step {
+                *call = fuser.freeze(call);
+            } else if let Some(body) = step.body_mut() {
+                freeze_in(body, fuser);
+            }
+        }
+    }
+    freeze_in(&mut recording, &mut Fuser::default());
+    recording
+}
 
 /// Nothing is fused across iterations, or into or out of a branch or a loop.
-pub(crate) fn fuse(recording: Recording) -> Recording {
-    let (mut steps, mut group) = (Vec::new(), Group::default());
-    for mut step in recording.steps {
-        if !step.command().is_some_and(|command| group.admits(command)) {
-            steps.extend(std::mem::take(&mut group).finish());
+///
+/// `is_private` tells the tensors that nothing but this recording can read. Those are stored only if another kernel
+/// reads them, and otherwise never get any memory.
+pub(crate) fn fuse(recording: Recording, is_private: impl Fn(&Operand) -> bool) -> Recording {
+    let mut handed_on = HashSet::new();
+    note_handed_on(&recording, &mut handed_on);
+    fuse_in(recording, &mut Fuser::default(), &|it| !is_private(it) || handed_on.contains(&it.id()))
+}
+
+/// Why two neighbouring steps cannot be in one run of work that is fused.
+fn boundary(one: &Step, next: &Step) -> Option<Boundary> {
+    let Some((one, next)) = one.command().zip(next.command()) else {
+        return Some(Boundary::Branch);
+    };
+    let is_near = |end: &Operand| match end.storage.memory {
+        MemoryKind::Device => true,
+        MemoryKind::Pinned => end.bytes() <= SMALL_TRANSFER_BYTES,
+        MemoryKind::Pageable | MemoryKind::Managed => false,
+    };
+    let own = |command: &Command| match &command.operation {
+        Operation::Traced(_) => None,
+        Operation::Fill { target, value } if value.ty() == target.storage.element => None,
+        Operation::Copy { source, target, .. } => {
+            (!is_near(source) || !is_near(target)).then_some(Boundary::Transfer)
+        }
+        _ => Some(Boundary::Opaque),
+    };
+    (one.origin.iteration != next.origin.iteration)
+        .then_some(Boundary::Iteration)
+        .or_else(|| own(one))
+        .or_else(|| own(next))
+}
+
+/// Collects what some run reads before it has written it.
+fn note_handed_on(recording: &Recording, handed_on: &mut HashSet<StorageId>) {
+    for run in recording.steps.chunk_by(|one, next| boundary(one, next).is_none()) {
+        if let Some((word, body)) = run[0].branch() {
+            handed_on.insert(word.id());
+            note_handed_on(body, handed_on);
+        }
+        let mut written = HashSet::new();
+        for Command { operation, .. } in run.iter().filter_map(Step::command) {
+            // A kernel may read through a pointer that it may write through.
+            let is_opaque = matches!(operation, Operation::Launch { .. } | Operation::Raw { .. });
+            for (operand, access) in operation.operands() {
+                if access == Access::Write && !is_opaque {
+                    written.insert(operand.id());
+                } else if !written.contains(&operand.id()) {
+                    handed_on.insert(operand.id());
+                }
+            }
+        }
+    }
+}
+
+fn fuse_in(
+    recording: Recording,
+    fuser: &mut Fuser,
+    is_needed: &dyn Fn(&Operand) -> bool,
+) -> Recording {
+    let boundaries: Vec<_> =
+        recording.steps.windows(2).map(|pair| boundary(&pair[0], &pair[1])).collect();
+    let (mut steps, mut run) = (Vec::new(), Vec::new());
+    for (mut step, boundary) in
+        recording.steps.into_iter().zip([None].into_iter().chain(boundaries))
+    {
+        if boundary.is_some() {
+            steps.extend(fuse_run(std::mem::take(&mut run), fuser, is_needed));
         }
         if let Some(body) = step.body_mut() {
-            *body = fuse(std::mem::take(body));
+            *body = fuse_in(std::mem::take(body), fuser, is_needed);
         }
         match step {
-            Step::Run(command) => group.add(command),
+            Step::Run(Command { operation, origin }) => {
+                run.push(Command { operation, origin: Origin { boundary, ..origin } });
+            }
             branch => steps.push(branch),
         }
     }
-    steps.into_iter().chain(group.finish()).collect()
+    steps.into_iter().chain(fuse_run(run, fuser, is_needed)).collect()
 }
 
-/// The length, and the numbers of instructions and arguments, of an operation that can be fused.
-fn measure(operation: &Operation<'_>) -> Option<[usize; 3]> {
-    match operation {
-        Operation::Map(map) => {
-            let arguments = map.inputs.len() + map.outputs.len() + map.scalars.len();
-            Some([map.len, map.program.size(), arguments])
-        }
-        Operation::Copy { source, target, .. } => {
-            let is_near = |end: &&Operand| match end.storage.memory {
-                MemoryKind::Device => true,
-                MemoryKind::Pinned => end.bytes() <= SMALL_TRANSFER_BYTES,
-                MemoryKind::Pageable | MemoryKind::Managed => false,
+/// Copies and fills alone stay as they are, and so need no compiler.
+fn fuse_run(
+    run: Vec<Command>,
+    fuser: &mut Fuser,
+    is_needed: &dyn Fn(&Operand) -> bool,
+) -> Vec<Step> {
+    let is_traced = |command: &Command| matches!(command.operation, Operation::Traced(_));
+    if !run.iter().any(is_traced) {
+        return run.into_iter().map(Step::Run).collect();
+    }
+    let calls: Vec<_> = run.iter().map(|command| as_call(&command.operation)).collect();
+    let (mut steps, mut first_boundary) = (Vec::new(), run[0].origin.boundary);
+    for Fused { call, parts, obstacle } in fuser.fuse(&calls, is_needed, || new_scratch(U32, 1)) {
+        let (first, last) = (&run[parts[0]].origin, &run[parts[parts.len() - 1]].origin);
+        let mut boundary = first_boundary.take().or(obstacle.map(Boundary::Kernels));
+        if parts.iter().any(|&part| is_traced(&run[part])) {
+            let origin = Origin {
+                members: *first.members.start()..=*last.members.end(),
+                iteration: first.iteration,
+                boundary,
             };
-            [source, target].iter().all(is_near).then(|| [target.len(), 1, 2])
+            steps.push(Step::Run(Command { operation: Operation::Traced(call), origin }));
+        } else {
+            steps.extend(parts.iter().map(|&part| {
+                let origin = Origin { boundary: boundary.take(), ..run[part].origin.clone() };
+                Step::Run(Command {
+                    operation: run[part].operation.rebound(Operand::clone),
+                    origin,
+                })
+            }));
         }
-        _ => None,
     }
+    steps
 }
 
-/// Operations that will become one.
-#[derive(Default)]
-struct Group {
-    commands: Vec<Command>,
-    size: Option<[usize; 3]>,
-}
-
-impl Group {
-    fn size_with(&self, operation: &Operation<'_>) -> Option<[usize; 3]> {
-        let ([len, instructions, arguments], more) = (self.size?, measure(operation)?);
-        let (instructions, arguments) = (instructions + more[1], arguments + more[2]);
-        (len == more[0] && instructions <= MAX_OPERATIONS && arguments <= ARGUMENTS).then_some([
-            len,
-            instructions,
-            arguments,
-        ])
-    }
-
-    fn admits(&self, Command { operation, origin }: &Command) -> bool {
-        self.size_with(operation).is_some() && self.commands[0].origin.iteration == origin.iteration
-    }
-
-    fn add(&mut self, command: Command) {
-        self.size = self.size_with(&command.operation).or_else(|| measure(&command.operation));
-        self.commands.push(command);
-    }
-
-    fn finish(self) -> impl Iterator<Item = Step> {
-        self.merged().map_or(self.commands, |merged| vec![merged]).into_iter().map(Step::Run)
-    }
-
-    /// Copies alone stay as they are, and so need no compiler.
-    fn merged(&self) -> Option<Command> {
-        let ([len, ..], [first, .., last]) = (self.size?, &self.commands[..]) else { return None };
-        self.commands.iter().find(|command| matches!(command.operation, Operation::Map(_)))?;
-        let mut merger = Merger::new(len);
-        for command in &self.commands {
-            match &command.operation {
-                Operation::Map(map) => merger.add_map(map),
-                Operation::Copy { source, target, .. } => {
-                    merger.add_copy(source.storage.element, source, target);
-                }
-                _ => unreachable!("`measure` admits nothing else"),
-            }
+fn as_call(operation: &Operation<'_>) -> Call {
+    match operation {
+        Operation::Traced(call) => call.clone(),
+        Operation::Fill { target, value } => trace::fill(*value, target.len(), target.clone()),
+        Operation::Copy { source, target, .. } => {
+            trace::copy(source.storage.element, target.len(), source.clone(), target.clone())
         }
-        let members = *first.origin.members.start()..=*last.origin.members.end();
-        let origin = Origin { members, iteration: first.origin.iteration };
-        Some(Command { operation: Operation::Map(merger.finish()), origin })
+        _ => unreachable!("`boundary` lets nothing else into a run"),
     }
 }

@@ -5,11 +5,9 @@ mod divisors;
 mod fuse;
 mod rebind;
 mod transfers;
-mod unread;
 
 pub(crate) use control::{Loop, looped, only_if};
 pub(crate) use divisors::{DivisorMarks, mark_divisors};
-pub(crate) use fuse::fuse;
+pub(crate) use fuse::{freeze, fuse};
 pub(crate) use rebind::rebind;
 pub(crate) use transfers::split_transfers;
-pub(crate) use unread::drop_unread_outputs;

@@ -148,6 +148,7 @@ impl<T: Element, M: Memory> Readable for DlpackTensor<T, M> {
     type Element = T;
     type Memory = M;
     type Layout = Contiguous;
+    type Extents = [usize; 1];
 }
 
 impl<T: Element, M: Memory> Clone for DlpackTensor<T, M> {

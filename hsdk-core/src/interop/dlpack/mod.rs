@@ -12,6 +12,8 @@ pub use import::DlpackTensor;
 
 fn data_type(element: ElementType) -> DLDataType {
     let code = match element {
+        // DLPack's complex numbers are floats.
+        ElementType::ComplexI16 => return DLDataType { lanes: 2, ..data_type(ElementType::I16) },
         _ if element.is_signed_integer() => DLDataTypeCode::INT,
         _ if element.is_integer() => DLDataTypeCode::UINT,
         _ if element.part().is_some() => DLDataTypeCode::COMPLEX,

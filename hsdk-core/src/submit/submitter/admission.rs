@@ -128,9 +128,13 @@ impl Submitter {
     /// Loads the operation's kernel for the main stream, so that running it compiles nothing.
     pub(super) fn prepare(&mut self, operation: &Operation<'_>) -> Result<(), Error> {
         match operation {
-            Operation::Map(map) if !self.loaded.maps.contains(&map.program) => {
-                self.refuse_if_sealed("a `map`")?;
-                self.loaded.maps.insert(Arc::clone(&map.program));
+            Operation::Traced(call) if !self.loaded.programs.contains(&call.program) => {
+                self.refuse_if_sealed(if call.program.is_elementwise() {
+                    "a `map`"
+                } else {
+                    "a generated kernel"
+                })?;
+                self.loaded.programs.insert(Arc::clone(&call.program));
             }
             Operation::Launch { kernel, .. } => self.note_kernel(kernel)?,
             Operation::Ring { .. } if !self.loaded.ring => {

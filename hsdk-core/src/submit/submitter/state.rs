@@ -16,7 +16,7 @@ use crate::submit::param_copies::ParamCopies;
 use crate::submit::span::{Row, Spans};
 use crate::submit::stream_state::StreamState;
 use crate::sync::Signal;
-use crate::tensor::{Operand, Role, StorageId};
+use crate::tensor::{Operand, Role, ScratchPool, StorageId};
 
 pub(crate) struct Submitter {
     /// `None` in a partition that is bound to no GPU.
@@ -32,12 +32,14 @@ pub(crate) struct Submitter {
     /// That of the activation under way. Under `real_time`, loading a kernel or allocating is an error.
     pub(crate) profile: Profile,
     pub(super) loaded: Loaded,
+    /// For work outside regions.
+    pub(crate) scratch: ScratchPool,
 }
 
 /// The kernels that work outside regions has needed so far.
 #[derive(Default)]
 pub(super) struct Loaded {
-    pub(super) maps: HashSet<Arc<Program>>,
+    pub(super) programs: HashSet<Arc<Program>>,
     pub(super) kernels: HashSet<[u8; 32]>,
     pub(super) ring: bool,
 }
@@ -66,7 +68,7 @@ pub(super) fn usage_of<'a>(
     match &operand.storage.role {
         Role::Slot(usage) => Some(usage),
         Role::Buffer(_) => buffers.get(&operand.id()),
-        Role::Param(_) | Role::Doorbell(_) | Role::Untracked => None,
+        Role::Param(_) | Role::Doorbell(_) | Role::Scratch | Role::Untracked => None,
     }
 }
 
@@ -101,8 +103,8 @@ impl Submitter {
             })
         };
         let gpu = attachment.map(attach).transpose()?;
-        let (news, timed_task, profile, loaded) = Default::default();
-        Ok(Self { gpu, backend, timelines, main, news, timed_task, profile, loaded })
+        let (news, timed_task, profile, loaded, scratch) = Default::default();
+        Ok(Self { gpu, backend, timelines, main, news, timed_task, profile, loaded, scratch })
     }
 
     pub(crate) fn backend(&self) -> Backend {

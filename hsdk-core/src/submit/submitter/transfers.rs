@@ -4,7 +4,7 @@ use hsdk_kernel::{Element, Scalar};
 
 use super::state::{Attached, Submitter, usage_of};
 use crate::base::{Error, Failure, Result};
-use crate::command::{DivisorMarks, Map, Operation};
+use crate::command::{Call, DivisorMarks, Operation};
 use crate::order::Access;
 use crate::tensor::{MemoryKind, Operand, Role};
 
@@ -43,10 +43,10 @@ impl Submitter {
         Ok(unsafe { stream.copy_and_wait(from, target.address(), target.bytes()) }?)
     }
 
-    /// Fails if the `map` would divide an integer by zero now.
+    /// Fails if the call would divide an integer by zero now.
     #[cold]
-    pub(crate) fn check_divisors(&mut self, map: &Map) -> Result<()> {
-        let Some((marking, marks)) = DivisorMarks::of(map).filter(|_| map.len > 0) else {
+    pub(crate) fn check_divisors(&mut self, call: &Call) -> Result<()> {
+        let Some((marking, marks)) = DivisorMarks::of(call).filter(|_| call.points() > 0) else {
             return Ok(());
         };
         self.run(&marking)?;

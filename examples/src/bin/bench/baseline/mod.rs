@@ -9,6 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use hsdk_core::Backend;
 use libloading::Library;
 
+const SOURCES: [(&str, &str); 3] = [
+    ("baseline.cu", include_str!("baseline.cu")),
+    ("work.cuh", include_str!("work.cuh")),
+    ("vision.cuh", include_str!("vision.cuh")),
+];
+
 /// Each function returns an error's text, or null.
 type Outcome = *const c_char;
 
@@ -25,10 +31,19 @@ impl Baseline {
             "this case needs a CUDA device, and there is none"
         );
         let folder = tempfile::tempdir()?;
-        std::fs::write(folder.path().join("baseline.cu"), include_str!("baseline.cu"))?;
+        for (name, source) in SOURCES {
+            std::fs::write(folder.path().join(name), source)?;
+        }
         let built = Command::new("nvcc")
             .args(["-O3", "-std=c++17", "-arch=native", "--fmad=false", "--shared"])
-            .args(["-Xcompiler", "-fPIC", "baseline.cu", "-o", "baseline.so"])
+            .args([
+                "--extended-lambda",
+                "-Xcompiler",
+                "-fPIC,-ffp-contract=off",
+                "baseline.cu",
+                "-o",
+                "baseline.so",
+            ])
             .current_dir(&folder)
             .output()
             .context("`nvcc`, which builds the hand-written baseline, cannot be run")?;

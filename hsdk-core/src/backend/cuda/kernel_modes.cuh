@@ -4,12 +4,6 @@
 //
 // `progress.cuh` comes before this.
 
-// N neighbouring elements, which one instruction loads or stores.
-template <typename T, int N>
-struct alignas(sizeof(T) * N) Pack {
-    T at[N];
-};
-
 struct Plain {
     bool is_done;
 

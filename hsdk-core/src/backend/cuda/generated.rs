@@ -1,0 +1,56 @@
+//! The grid and the arguments with which a generated kernel is launched.
+
+use hsdk_cuda::{Architecture, Function, Geometry};
+use hsdk_kernel::Scalar;
+use hsdk_kernel::schedule::Grid;
+
+use super::codegen::KernelMode;
+use crate::base::{Code, Error};
+use crate::command::Call;
+use crate::order::ProgressWords;
+use crate::tensor::Operand;
+
+/// A program's kernel in one mode.
+pub(super) struct Generated {
+    pub(super) function: Function,
+    pub(super) grid: Grid,
+    pub(super) mode: KernelMode,
+}
+
+impl Generated {
+    pub(super) fn geometry(&self, call: &Call) -> Geometry {
+        // No device has the memory for a grid that is too large, and the driver would refuse it.
+        let (narrow, limit) =
+            (|count| [u32::try_from(count).unwrap_or(u32::MAX), 1, 1], self.mode.block_limit());
+        let (blocks, threads) =
+            (self.grid.blocks(&call.scalars, limit), self.grid.threads(&call.scalars, limit));
+        Geometry { grid: narrow(blocks), block: narrow(threads), shared_bytes: 0 }
+    }
+}
+
+/// In the order of the generated kernel's parameters.
+pub(super) fn arguments(
+    call: &Call,
+    progress: Option<&ProgressWords>,
+) -> impl Iterator<Item = Scalar> {
+    let words = progress.map(ProgressWords::addresses).into_iter().flatten();
+    let words = words.chain(call.operands().map(Operand::address));
+    words.map(|word| Scalar::new(word as u64)).chain(call.scalars.iter().copied())
+}
+
+/// Refuses a call whose kernel, in any mode, would have more parameters than the architecture allows.
+pub(super) fn check_parameters(call: &Call, architecture: Architecture) -> Result<(), Error> {
+    // The two addresses of the progress words, and the operands.
+    let words = 2 + call.inputs.len() + call.outputs.len();
+    let sizes = call.scalars.iter().map(|scalar| scalar.ty().size());
+    let bytes = sizes.fold(8 * words, |bytes, size| bytes.next_multiple_of(size) + size);
+    let limit = architecture.parameter_bytes();
+    if bytes <= limit {
+        return Ok(());
+    }
+    let message = format!(
+        "a closure needs {bytes} bytes for its host values and tensors, but a kernel for {architecture} \
+        has {limit}; split it"
+    );
+    Err(Error::new(Code::LimitExceeded, message))
+}

@@ -1,0 +1,181 @@
+//! [`Gpu`] itself, and the calls that run work which hsdk has not generated.
+
+use std::rc::Rc;
+
+use super::arguments::{Arguments, Signature};
+use super::doorbell::Doorbell;
+use super::kernel::Kernel;
+use super::traced::Traced;
+use crate::base::{Code, Error, Failure, Profile, Result, limits, opaque_debug};
+use crate::command::{
+    Argument, ArgumentList, LaunchConfig, Operation, RawCall, RawStream, Transfer,
+};
+use crate::submit::Submitter;
+use crate::tensor::{Operand, ScratchPool};
+
+/// Enqueues GPU work, and can do nothing else.
+///
+/// In a region the work is recorded once and replayed. Elsewhere it goes straight to the stream.
+/// Either way it runs in the order given, after the work that produced its inputs. Lengths and
+/// shapes are always checked.
+pub struct Gpu<'a> {
+    pub(super) target: Target<'a>,
+    iteration: usize,
+    iterations: usize,
+}
+
+pub(super) enum Target<'a> {
+    Stream(&'a mut Submitter),
+    Recording(&'a mut Vec<Operation<'static>>, &'a mut ScratchPool),
+}
+
+impl<'a> Gpu<'a> {
+    pub(crate) fn immediate(submitter: &'a mut Submitter) -> Self {
+        Self { target: Target::Stream(submitter), iteration: 0, iterations: 1 }
+    }
+
+    pub(crate) fn recording(
+        operations: &'a mut Vec<Operation<'static>>,
+        scratch: &'a mut ScratchPool,
+    ) -> Self {
+        Self { target: Target::Recording(operations, scratch), iteration: 0, iterations: 1 }
+    }
+
+    pub(crate) fn in_iteration(self, iteration: usize, iterations: usize) -> Self {
+        Self { iteration, iterations, ..self }
+    }
+
+    /// Which iteration of a region with `repeat` is being recorded, counted from zero. Elsewhere, 0.
+    pub fn iteration(&self) -> usize {
+        self.iteration
+    }
+
+    /// The region's `repeat`. Elsewhere, 1.
+    pub fn iterations(&self) -> usize {
+        self.iterations
+    }
+
+    pub(super) fn copy_as(
+        &mut self,
+        transfer: Option<Transfer>,
+        source: &Operand,
+        target: &Operand,
+    ) -> Result<()> {
+        if source.len() != target.len() {
+            let (from, to) = (source.len(), target.len());
+            return Err(Failure::msg(format_args!("`copy` from {from} elements to {to}")));
+        }
+        self.enqueue(Operation::Copy { source: source.clone(), target: target.clone(), transfer })
+    }
+
+    /// A copy that a region makes once in each launch: an upload first, and a download last.
+    pub(crate) fn transfer(
+        &mut self,
+        transfer: Transfer,
+        source: &Operand,
+        target: &Operand,
+    ) -> Result<()> {
+        let iteration = if transfer == Transfer::Upload { 0 } else { self.iterations - 1 };
+        if self.iteration == iteration {
+            self.copy_as(Some(transfer), source, target)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn run(&mut self, Traced { call, leases: _held }: Traced) -> Result<()> {
+        if let Target::Stream(submitter) = &mut self.target
+            && submitter.profile == Profile::Research
+        {
+            submitter.check_divisors(&call)?;
+        }
+        self.enqueue(Operation::Traced(call))
+    }
+
+    pub(super) fn enqueue(&mut self, operation: Operation<'static>) -> Result<()> {
+        match &mut self.target {
+            _ if operation.is_empty() => {}
+            Target::Stream(submitter) => submitter.run(&operation)?,
+            Target::Recording(operations, _) if operations.len() == limits::REGION_NODES => {
+                let message =
+                    format!("more than {} operations were recorded", limits::REGION_NODES);
+                return Err(Error::new(Code::LimitExceeded, message).into());
+            }
+            Target::Recording(operations, _) => operations.push(operation),
+        }
+        Ok(())
+    }
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "views and references are passed alike")]
+impl Gpu<'_> {
+    /// Rings a doorbell, once the work before this is done.
+    pub fn ring(&mut self, doorbell: &Doorbell) -> Result<()> {
+        self.enqueue(Operation::Ring { counter: doorbell.counter().clone() })
+    }
+
+    /// Launches a kernel of your own. `arguments` is a tuple that matches its [`Signature`].
+    ///
+    /// A grid with no blocks launches nothing.
+    ///
+    /// # Safety
+    /// With this configuration and these arguments, the kernel must stay within the tensors and
+    /// buffers that it is given, write only through its `*mut` parameters, and keep no pointer.
+    pub unsafe fn launch<P: Signature>(
+        &mut self,
+        kernel: &Kernel<P>,
+        config: LaunchConfig,
+        arguments: impl Arguments<P>,
+    ) -> Result<()> {
+        config.check()?;
+        self.enqueue(Operation::Launch {
+            kernel: kernel.code(),
+            config,
+            arguments: arguments.erase(),
+        })
+    }
+
+    /// Hands the stream and raw pointers to other CUDA code, such as cuBLAS or cuFFT.
+    ///
+    /// The pointer types that `call` takes declare what it does: it reads a `*const T`, and may write
+    /// a `*mut T`. In a region, `call` runs during capture; under [`Dispatch::Ordinary`] and outside
+    /// regions it runs at every activation. The host back end refuses it.
+    ///
+    /// Create library handles and their workspaces in `setup`. An allocation during capture is
+    /// refused (`HSDK0303`).
+    ///
+    /// # Safety
+    /// `call` must put all its work on the given stream, from its own thread, and must not keep the
+    /// stream or the pointers. The work must meet the conditions of [`launch`](Self::launch), and any
+    /// other memory that it touches must stay valid until the operator's `stop` hook.
+    ///
+    /// [`Dispatch::Ordinary`]: crate::Dispatch::Ordinary
+    pub unsafe fn raw<P: Signature>(
+        &mut self,
+        arguments: impl Arguments<P>,
+        call: impl Fn(RawStream, P) -> Result<()> + 'static,
+    ) -> Result<()> {
+        let call = move |stream, arguments: &[Argument]| call(stream, P::as_pointers(arguments));
+        // SAFETY: the conditions are the same.
+        unsafe { self.raw_erased(arguments.erase(), call) }
+    }
+
+    /// # Safety
+    /// As for [`raw`](Self::raw).
+    pub(crate) unsafe fn raw_erased(
+        &mut self,
+        arguments: ArgumentList,
+        call: impl Fn(RawStream, &[Argument]) -> Result<()> + 'static,
+    ) -> Result<()> {
+        match &mut self.target {
+            Target::Stream(submitter) => {
+                submitter.run(&Operation::Raw { arguments, call: RawCall::Lent(&call) })
+            }
+            Target::Recording(..) => {
+                self.enqueue(Operation::Raw { arguments, call: RawCall::Kept(Rc::new(call)) })
+            }
+        }
+    }
+}
+
+opaque_debug!([] Gpu<'_>);

@@ -1,0 +1,242 @@
+//! Decides which calls of a sequence become one kernel.
+//!
+//! Elementwise calls of one length always do, and their kernel still serves any length. All other work is frozen,
+//! and joins an earlier kernel if that is estimated to be faster. Last, work for a single block is appended to the
+//! kernel before it.
+
+use super::draft::{Draft, Memory};
+use super::substitute::{Obstacle, Pair, without_stores};
+use super::tilings::{Tilings, Tuned};
+use crate::element::ElementType::U32;
+use crate::ir::{Call, Effect, Stage};
+use crate::schedule::{Machine, Schedule};
+
+/// A kernel with more arguments than this spends its time on them.
+const ARGUMENTS: usize = 128;
+/// How many kernels a call looks back for one that it reads from.
+const LOOK_BACK: usize = 4;
+/// An estimate must be this share of that for two kernels, or less.
+const MARGIN: f64 = 0.92;
+/// Each block must wait for its writes before it can be counted as finished, which only a grid that runs at once hides.
+const BLOCKS_BEFORE_TAIL: usize = 1024;
+
+/// One kernel.
+#[derive(Clone, Debug)]
+pub struct Fused<O> {
+    /// It does the work of all its parts.
+    pub call: Call<O>,
+    /// The places of the calls that it stands for, in order.
+    pub parts: Vec<usize>,
+    /// Why it is not one with the kernel before it.
+    pub obstacle: Option<Obstacle>,
+}
+
+/// Fuses the sequences of one region.
+#[derive(Default)]
+pub struct Fuser {
+    tilings: Tilings,
+}
+
+impl Fuser {
+    /// The same call for just these extents and integers, unless it is elementwise.
+    pub fn freeze<O: Memory>(&mut self, call: &Call<O>) -> Call<O> {
+        if call.program.is_elementwise() { call.clone() } else { self.frozen(call).0 }
+    }
+
+    fn frozen<O: Memory>(&mut self, call: &Call<O>) -> (Call<O>, Tuned) {
+        let mut draft = Draft::new(true);
+        let stages = draft.add(call);
+        self.tuned(&draft, stages).expect("it fits as it was")
+    }
+
+    fn tuned<O: Memory>(
+        &mut self,
+        draft: &Draft<O>,
+        stages: Vec<Stage>,
+    ) -> Option<(Call<O>, Tuned)> {
+        let call = draft.call(stages, None);
+        let tuned = self.tilings.tune(&call.program)?;
+        Some((Call { program: tuned.program.clone(), ..call }, tuned))
+    }
+
+    /// Kernels that do the work of the calls, in the order in which they must run.
+    ///
+    /// `is_needed` tells the operands whose contents matter after the last call. The others are written only where a later
+    /// kernel reads them. `counter` gives a new `u32` of zero, which no other work may touch.
+    pub fn fuse<O: Memory>(
+        &mut self,
+        calls: &[Call<O>],
+        is_needed: impl Fn(&O) -> bool,
+        counter: impl FnMut() -> O,
+    ) -> Vec<Fused<O>> {
+        let is_read = |later: &mut dyn Iterator<Item = &Call<O>>, operand: &O| {
+            let mut later = later.skip_while(|call| !call.operands().any(|it| it == operand));
+            later.next().map_or_else(|| is_needed(operand), |call| call.inputs.contains(operand))
+        };
+        let mut kernels: Vec<Fused<O>> = Vec::new();
+        for (place, call) in calls.iter().enumerate() {
+            let mut last = Fused { call: self.freeze(call), parts: vec![place], obstacle: None };
+            while self.join_one(&mut kernels, &mut last, &|it| {
+                is_read(&mut calls[place + 1..].iter(), it)
+            }) {}
+            kernels.push(last);
+        }
+        for place in 0..kernels.len() {
+            let is_needed =
+                |it: &O| is_read(&mut kernels[place + 1..].iter().map(|it| &it.call), it);
+            if let Some(call) = self.without_unread(&kernels[place].call, is_needed) {
+                kernels[place].call = call;
+            }
+        }
+        self.with_tails(kernels, counter)
+    }
+
+    /// Moves an earlier kernel into `last`, if one can and should go there.
+    fn join_one<O: Memory>(
+        &mut self,
+        kernels: &mut Vec<Fused<O>>,
+        last: &mut Fused<O>,
+        is_needed: &dyn Fn(&O) -> bool,
+    ) -> bool {
+        let feeds =
+            |one: &Call<O>, other: &Call<O>| one.outputs.iter().any(|it| other.inputs.contains(it));
+        let commutes = |one: &Call<O>, other: &Call<O>| {
+            !feeds(one, other)
+                && !feeds(other, one)
+                && !one.outputs.iter().any(|it| other.outputs.contains(it))
+        };
+        last.obstacle = None;
+        for place in (0..kernels.len()).rev().take(LOOK_BACK) {
+            let (earlier, between) = (&kernels[place].call, &kernels[place + 1..]);
+            if !(between.is_empty()
+                || feeds(earlier, &last.call)
+                    && between.iter().all(|it| commutes(earlier, &it.call)))
+            {
+                continue;
+            }
+            match self.joined(earlier, &last.call, is_needed) {
+                Ok(call) => {
+                    last.call = call;
+                    last.parts.extend(kernels.remove(place).parts);
+                    last.parts.sort_unstable();
+                    return true;
+                }
+                Err(obstacle) => last.obstacle = last.obstacle.or(Some(obstacle)),
+            }
+        }
+        false
+    }
+
+    fn joined<O: Memory>(
+        &mut self,
+        first: &Call<O>,
+        second: &Call<O>,
+        is_needed: &dyn Fn(&O) -> bool,
+    ) -> Result<Call<O>, Obstacle> {
+        let is_elementwise = first.program.is_elementwise() && second.program.is_elementwise();
+        if is_elementwise && first.points() != second.points() {
+            return Err(Obstacle::OtherSize);
+        }
+        let mut draft = Draft::new(!is_elementwise);
+        let (producer, consumer) = (draft.add(first).remove(0), draft.add(second).remove(0));
+        let pair =
+            Pair::new(&draft, &producer, consumer, |it| draft.operand(it).is_some_and(is_needed))?;
+        let is_small = |call: &Call<O>| call.operands().count() + call.scalars.len() <= ARGUMENTS;
+        let inlined = pair.inlined();
+        if is_elementwise {
+            return Some(draft.call(vec![inlined?], None))
+                .filter(is_small)
+                .ok_or(Obstacle::TooLarge);
+        }
+
+        let (obstacle, tiled) = (inlined.as_ref().err().copied(), pair.tiled(&mut draft));
+        let ways = [inlined, tiled]
+            .into_iter()
+            .flatten()
+            .filter_map(|stage| self.tuned(&draft, vec![stage]));
+        let best = ways
+            .filter(|it| is_small(&it.0))
+            .min_by(|one, other| one.1.time.total_cmp(&other.1.time));
+        let (call, Tuned { time: together, .. }) =
+            best.ok_or(obstacle.unwrap_or(Obstacle::TooLarge))?;
+        let apart = self.frozen(first).1.time + self.frozen(second).1.time;
+        if together <= MARGIN * apart {
+            Ok(call)
+        } else {
+            Err(Obstacle::Slower { together, apart })
+        }
+    }
+
+    /// `None` if all of its stores are needed, or none of its writes.
+    fn without_unread<O: Memory>(
+        &mut self,
+        call: &Call<O>,
+        is_needed: impl Fn(&O) -> bool,
+    ) -> Option<Call<O>> {
+        if call.outputs.iter().all(&is_needed) {
+            return None;
+        }
+        let mut draft = Draft::new(!call.program.is_elementwise());
+        let stage = draft.add(call).remove(0);
+        let is_unread = |tensor| !draft.operand(tensor).is_some_and(&is_needed);
+        if stage.writes().all(|(tensor, _, effect)| effect == Effect::Store && is_unread(tensor)) {
+            return None;
+        }
+        let stages = vec![without_stores(stage, is_unread)];
+        if call.program.is_elementwise() {
+            Some(draft.call(stages, None))
+        } else {
+            Some(self.tuned(&draft, stages)?.0)
+        }
+    }
+
+    /// Elementwise kernels alone stay as they are, and so still serve any length.
+    fn with_tails<O: Memory>(
+        &mut self,
+        kernels: Vec<Fused<O>>,
+        mut counter: impl FnMut() -> O,
+    ) -> Vec<Fused<O>> {
+        let mut all: Vec<Fused<O>> = Vec::new();
+        for kernel in kernels {
+            let head = all.last_mut().filter(|it| {
+                !(it.call.program.is_elementwise() && kernel.call.program.is_elementwise())
+            });
+            match head.and_then(|head| {
+                Some((self.with_tail(&head.call, &kernel.call, &mut counter)?, head))
+            }) {
+                Some((call, head)) => {
+                    head.call = call;
+                    head.parts.extend(kernel.parts);
+                    head.parts.sort_unstable();
+                }
+                None => all.push(kernel),
+            }
+        }
+        all
+    }
+
+    fn with_tail<O: Memory>(
+        &mut self,
+        head: &Call<O>,
+        tail: &Call<O>,
+        counter: impl FnOnce() -> O,
+    ) -> Option<Call<O>> {
+        let (tail, _) = Some(self.frozen(tail)).filter(|it| it.1.blocks == 1)?;
+        let mut draft = Draft::new(true);
+        let (mut stages, counter) = if let [_] = head.program.stages[..] {
+            let (head, Tuned { blocks, .. }) =
+                Some(self.frozen(head)).filter(|it| it.1.blocks <= BLOCKS_BEFORE_TAIL)?;
+            (draft.add(&head), (blocks > 1).then(counter))
+        } else {
+            (draft.add(head), head.program.counter.and_then(|it| head.operands().nth(it)).cloned())
+        };
+        stages.extend(draft.add(&tail));
+        let counter = counter.map(|it| draft.add_operand(&it, U32));
+        let call = draft.call(stages, counter);
+        let size: usize = call.program.stages.iter().map(|it| it.code.len()).sum();
+        let is_small = call.operands().count() + call.scalars.len() <= ARGUMENTS
+            && size <= crate::trace::MAX_OPERATIONS;
+        (is_small && Schedule::lower(&call.program, &call.program.stages, Machine::Gpu).is_some())
+            .then_some(call)
+    }
+}

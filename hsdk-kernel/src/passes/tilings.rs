@@ -1,0 +1,63 @@
+//! Picks the tiling with which a frozen program is estimated to be fastest.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Program, Tiling, Traversal, check_program};
+use crate::schedule::{Machine, Schedule, THREADS};
+
+/// Rows, columns and patches across.
+const TILINGS: [[usize; 3]; 8] = [
+    [1, 1, 32],
+    [4, 1, 32],
+    [8, 1, 64],
+    [1, 4, 32],
+    [2, 4, 16],
+    [4, 4, 16],
+    [1, 8, 32],
+    [1, 16, 32],
+];
+
+/// A program with its tiling settled.
+#[derive(Clone)]
+pub(super) struct Tuned {
+    pub(super) program: Arc<Program>,
+    /// In microseconds.
+    pub(super) time: f64,
+    pub(super) blocks: usize,
+}
+
+/// It remembers its choices, since a region that repeats asks again.
+#[derive(Default)]
+pub(super) struct Tilings(FxHashMap<Arc<Program>, Option<Tuned>>);
+
+impl Tilings {
+    /// Takes a program of one stage. `None` if it fits with no tiling.
+    pub(super) fn tune(&mut self, program: &Arc<Program>) -> Option<Tuned> {
+        let best = || {
+            check_program(program).expect("passes give valid programs");
+            let traversals = match program.stages[0].traversal {
+                Traversal::Tiled(_) => TILINGS
+                    .map(|[rows, columns, across]| {
+                        Traversal::Tiled(Tiling { rows, columns, across })
+                    })
+                    .to_vec(),
+                other => vec![other],
+            };
+            let tried = traversals.into_iter().filter_map(|traversal| {
+                let mut program = Program::clone(program);
+                program.stages[0].traversal = traversal;
+                program.seal();
+                let schedule = Schedule::lower(&program, &program.stages, Machine::Gpu)?;
+                Some(Tuned {
+                    time: schedule.time(),
+                    blocks: schedule.grid.blocks(&[], THREADS),
+                    program: program.into(),
+                })
+            });
+            tried.min_by(|one, other| one.time.total_cmp(&other.time))
+        };
+        self.0.entry(Arc::clone(program)).or_insert_with(best).clone()
+    }
+}

@@ -1,0 +1,63 @@
+//! How many blocks and threads a schedule needs.
+
+use super::THREADS;
+use crate::element::Scalar;
+use crate::ir::{Instruction, Op, Range, Size, Sizes};
+
+pub(super) const WARP: usize = 32;
+
+/// The blocks of a launch, as a function of its scalars.
+#[derive(Clone, Debug)]
+pub struct Grid {
+    /// Their product is the number of things that the blocks share.
+    things: Sizes,
+    /// How many of them a block takes, or a thread if the number of threads is open.
+    share: usize,
+    /// How many blocks there are for each share.
+    times: Size,
+    /// `None` if any number of them will do.
+    pub threads: Option<usize>,
+}
+
+impl Grid {
+    pub(super) fn fixed(blocks: usize) -> Self {
+        Self::by_block(&[Size::Fixed(blocks)], 1, Size::Fixed(1))
+    }
+
+    pub(super) fn by_block(things: &[Size], share: usize, times: Size) -> Self {
+        Self { things: things.into(), share, times, threads: Some(THREADS) }
+    }
+
+    pub(super) fn by_thread(things: &[Size], share: usize) -> Self {
+        Self { threads: None, ..Self::by_block(things, share, Size::Fixed(1)) }
+    }
+
+    /// Leaves out the threads that would never have a point.
+    pub(super) fn fit_threads(&mut self, code: &[Instruction], ranges: &[Range]) {
+        let counts = code.iter().filter_map(|it| {
+            if let Op::Each(count) = it.op { Some(ranges[count].high) } else { None }
+        });
+        let most = counts.max().and_then(|it| usize::try_from(it).ok()).unwrap_or(THREADS);
+        self.threads = self.threads.map(|_| most.clamp(1, THREADS).next_multiple_of(WARP));
+    }
+
+    #[inline]
+    fn things(&self, scalars: &[Scalar]) -> usize {
+        self.things.iter().map(|it| it.value(scalars)).product()
+    }
+
+    /// How many blocks there are, if each has at most `limit` threads. That must be at least [`THREADS`].
+    #[inline]
+    pub fn blocks(&self, scalars: &[Scalar], limit: usize) -> usize {
+        let share = self.share * if self.threads.is_some() { 1 } else { limit };
+        self.things(scalars).div_ceil(share) * self.times.value(scalars)
+    }
+
+    /// How many threads each of those has.
+    #[inline]
+    pub fn threads(&self, scalars: &[Scalar], limit: usize) -> usize {
+        self.threads.unwrap_or_else(|| {
+            self.things(scalars).div_ceil(self.share).next_multiple_of(WARP).min(limit)
+        })
+    }
+}
