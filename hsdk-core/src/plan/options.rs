@@ -39,6 +39,8 @@ pub struct Options {
     pub(crate) clock: Clock,
     /// Whether the session keeps a copy of all that is emitted.
     pub(crate) logs_emits: bool,
+    /// With it, fusion chooses at random and not by its estimates.
+    pub(crate) fusion_seed: Option<u64>,
     pub(crate) bindings: Vec<(String, Binding)>,
     pub(crate) green_requests: Vec<GreenRequest>,
     capabilities: BTreeMap<usize, Capability>,
@@ -63,6 +65,7 @@ impl Options {
             kernels: KernelSupply::default(),
             clock: Clock::default(),
             logs_emits: false,
+            fusion_seed: None,
             bindings: Vec::new(),
             green_requests: Vec::new(),
             capabilities: BTreeMap::new(),
@@ -202,6 +205,15 @@ impl Simulator {
     /// Options under which it stands in for the host back end.
     pub fn options(&self) -> Options {
         Options { backend: Backend::Host, simulator: Some(self.clone()), ..Options::new() }
+    }
+}
+
+#[cfg(feature = "_simulator")]
+impl Options {
+    /// Lets the library's own tests meet, on small tensors, each schedule that a large one could get.
+    #[doc(hidden)]
+    pub fn __fuse_at_random(self, seed: u64) -> Self {
+        Self { fusion_seed: Some(seed), ..self }
     }
 }
 

@@ -61,7 +61,7 @@ impl RecordedRegion {
         }
         recording = if plan.streams.regions[index].fuses {
             let links: HashSet<_> = sets[0].links().map(Operand::id).collect();
-            passes::fuse(recording, |it| {
+            passes::fuse(recording, plan.options.fusion_seed, |it| {
                 links.contains(&it.id()) || matches!(it.storage.role, Role::Scratch)
             })
         } else {

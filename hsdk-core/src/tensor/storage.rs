@@ -132,7 +132,7 @@ impl Storage {
     pub(crate) fn unwritten(&self, used: &str) -> Error {
         let message = match self.role {
             Role::Scratch => {
-                "a scratch tensor is read, or written in part, before all of it has been written"
+                "a scratch tensor is read, or written in part, before all of it has been written; to put it together from parts, `fill` it first"
                     .into()
             }
             _ => format!(

@@ -1,4 +1,4 @@
-//! Neighbouring `map`s become one kernel, and nothing else changes.
+//! Neighbouring work becomes one kernel where that is faster, and the report says where it did not.
 
 use hsdk_core::NodeCounts;
 use hsdk_core::prelude::*;
@@ -92,4 +92,72 @@ fn a_chain_too_long_for_one_kernel_becomes_several() {
     let (results, nodes) = transferred(9, long(), long());
     assert_eq!(results, expected(9, |x| x + 2));
     assert!((2..10).contains(&nodes.kernels), "{nodes:?}");
+}
+
+type Plane<'a> = hsdk_core::Scratch<'a, f32, 2>;
+
+const HD: [usize; 2] = [1080, 1920];
+
+/// Costly work, which nothing should do twice.
+fn waves<'a>(gpu: &mut Gpu<'a>, extents: [usize; 2]) -> Result<Plane<'a>> {
+    let plane = gpu.scratch(extents)?;
+    gpu.generate(&plane, |[y, x]| (y * x).cast::<f32>().sin()).map(|()| plane)
+}
+
+fn cross(plane: &Plane<'_>, [y, x]: [Val<i32>; 2], reach: i32) -> Val<f32> {
+    let at = |dy: i32, dx: i32| plane.border(Border::Clamp).at([y + dy, x + dx]);
+    at(-reach, 0) + at(0, -reach) + at(0, 0) + at(0, reach) + at(reach, 0)
+}
+
+#[test]
+fn a_stencil_gets_a_tile_of_costly_work() {
+    let (_, region) = fused(HD[0] * HD[1], |gpu, output| {
+        let plane = waves(gpu, HD)?;
+        gpu.generate(output.reshape(HD), |point| cross(&plane, point, 1))
+    });
+    let [kernel] = &region.kernels[..] else { panic!("{region:?}") };
+    assert_eq!((kernel.tiles, kinds(region.nodes), region.boundaries.len()), (1, (1, 0, 0), 0));
+    assert!(kernel.source().contains("__global__") && kernel.source().contains("sinf("));
+    assert!(kernel.stages().contains("tile"), "{}", kernel.stages());
+}
+
+#[test]
+fn a_resize_computes_only_the_pixels_that_it_reads() {
+    let (_, region) = fused(108 * 192, |gpu, output| {
+        let plane = waves(gpu, HD)?;
+        gpu.generate(output.reshape([108, 192]), |[y, x]| plane.at([10 * y, 10 * x]))
+    });
+    assert_eq!((region.kernels[0].tiles, kinds(region.nodes)), (0, (1, 0, 0)));
+}
+
+#[test]
+fn a_tensor_is_kept_if_computing_it_again_would_be_slower() {
+    let (_, region) = fused(HD[0] * HD[1], |gpu, output| {
+        let plane = waves(gpu, HD)?;
+        gpu.generate(output.reshape(HD), |point| cross(&plane, point, 200))
+    });
+    assert_eq!(kinds(region.nodes), (2, 0, 0));
+    assert!(region.boundaries[0].reason.contains("one kernel is estimated to take"), "{region:?}");
+}
+
+#[test]
+fn a_reduction_takes_in_the_work_before_it_and_small_work_after_it() {
+    let (mean, region) = fused(1, |gpu, output| {
+        let (plane, total) = (gpu.scratch([300, 400])?, gpu.scratch::<i32, 0>([])?);
+        gpu.generate(&plane, |[y, _]| y)?;
+        gpu.reduce(Sum, &plane, [0, 1], &total)?;
+        gpu.map(&total, output, |total| total.cast::<f32>() / 120_000.0)
+    });
+    assert_eq!((mean, kinds(region.nodes)), (vec![149.5], (1, 0, 0)));
+}
+
+#[test]
+fn large_work_waits_for_a_reduction_in_a_kernel_of_its_own() {
+    let (_, region) = fused(120_000, |gpu, output| {
+        let (plane, peak) = (waves(gpu, [300, 400])?, gpu.scratch([])?);
+        gpu.reduce(Max, &plane, [0, 1], &peak)?;
+        gpu.map(&plane, output, |value| value / peak.at(()))
+    });
+    assert_eq!(kinds(region.nodes), (2, 0, 0));
+    assert!(region.boundaries[0].reason.contains("the first reduces"), "{region:?}");
 }

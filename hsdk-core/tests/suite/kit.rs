@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use hsdk_core::prelude::*;
-use hsdk_core::{OperatorReport, Report, Session};
+use hsdk_core::{OperatorReport, RegionReport, Report, Session};
 pub(crate) use operators::*;
 
 pub(crate) type Row<T = u32, M = Device> = Tensor<T, Dyn1, M>;
@@ -259,6 +259,62 @@ pub(crate) fn once_with<T: Send + 'static>(
     };
     try_run(graph, options)?;
     Ok(result.take().pop().expect("the operator ran"))
+}
+
+type Work<T> = dyn Fn(&mut Gpu<'_>, &Buffer<T>) -> Result<()> + Send + Sync;
+
+/// What some work leaves in a buffer of zeros. It must be the same straight on the stream, and in a region, fused or not.
+#[track_caller]
+pub(crate) fn computed<T: Element>(
+    len: usize,
+    work: impl Fn(&mut Gpu<'_>, &Buffer<T>) -> Result<()> + Send + Sync + 'static,
+) -> Result<Vec<T>, Error> {
+    let work: Arc<Work<T>> = Arc::new(work);
+    let [direct, recorded] = [work.clone(), work];
+    let expected = once(move |cx| {
+        let output = Buffer::zeros(len);
+        direct(&mut cx.gpu(), &output)?;
+        cx.download(output)
+    })?;
+    for fuse in [false, true] {
+        let (actual, _) = recorded_in_region(len, &recorded, fuse)?;
+        let bytes = |values: &[T]| bytemuck::cast_slice::<_, u8>(values).to_vec();
+        assert!(bytes(&actual) == bytes(&expected), "fuse = {fuse}: {actual:?}, not {expected:?}");
+    }
+    Ok(expected)
+}
+
+/// The same only in a region, with its report.
+pub(crate) fn fused<T: Element>(
+    len: usize,
+    work: impl Fn(&mut Gpu<'_>, &Buffer<T>) -> Result<()> + Send + Sync + 'static,
+) -> (Vec<T>, RegionReport) {
+    recorded_in_region(len, &(Arc::new(work) as Arc<Work<T>>), true).unwrap()
+}
+
+fn recorded_in_region<T: Element>(
+    len: usize,
+    work: &Arc<Work<T>>,
+    fuse: bool,
+) -> Result<(Vec<T>, RegionReport), Error> {
+    #[operator(capture_eligible, trigger = on_spin)]
+    struct Member<T: Element>(Arc<Work<T>>, Buffer<T>);
+
+    impl<T: Element> Capture for Member<T> {
+        fn record(&self, _: MemberPorts<'_, T>, gpu: &mut Gpu<'_>) -> Result<()> {
+            self.0(gpu, &self.1)
+        }
+    }
+
+    let output = Buffer::zeros(len);
+    let graph = graph! {
+        let member = Member(work.clone(), output.clone());
+        let end = Once(Some(Box::new(|_| Ok(()))));
+        region work: cuda_graph(fuse = fuse) { member }
+    };
+    let region = try_run(graph, options())?.regions.remove(0);
+    assert_eq!(region.launches, 1);
+    Ok((once(move |cx| cx.download(output))?, region))
 }
 
 /// Runs `frames` through a region `work` whose one member, `member`, is `step`.

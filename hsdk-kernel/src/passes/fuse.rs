@@ -38,6 +38,11 @@ pub struct Fuser {
 }
 
 impl Fuser {
+    /// One whose estimates are random numbers, and so fuses what it can in any way. That serves to test it.
+    pub fn at_random(seed: u64) -> Self {
+        Self { tilings: Tilings::at_random(seed) }
+    }
+
     /// The same call for just these extents and integers, unless it is elementwise.
     pub fn freeze<O: Memory>(&mut self, call: &Call<O>) -> Call<O> {
         if call.program.is_elementwise() { call.clone() } else { self.frozen(call).0 }

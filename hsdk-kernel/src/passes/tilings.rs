@@ -1,8 +1,9 @@
 //! Picks the tiling with which a frozen program is estimated to be fastest.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::ir::{Program, Tiling, Traversal, check_program};
 use crate::schedule::{Machine, Schedule, THREADS};
@@ -30,9 +31,16 @@ pub(super) struct Tuned {
 
 /// It remembers its choices, since a region that repeats asks again.
 #[derive(Default)]
-pub(super) struct Tilings(FxHashMap<Arc<Program>, Option<Tuned>>);
+pub(super) struct Tilings {
+    chosen: FxHashMap<Arc<Program>, Option<Tuned>>,
+    seed: Option<u64>,
+}
 
 impl Tilings {
+    pub(super) fn at_random(seed: u64) -> Self {
+        Self { seed: Some(seed), ..Self::default() }
+    }
+
     /// Takes a program of one stage. `None` if it fits with no tiling.
     pub(super) fn tune(&mut self, program: &Arc<Program>) -> Option<Tuned> {
         let best = || {
@@ -51,13 +59,19 @@ impl Tilings {
                 program.seal();
                 let schedule = Schedule::lower(&program, &program.stages, Machine::Gpu)?;
                 Some(Tuned {
-                    time: schedule.time(),
+                    time: self.seed.map_or_else(
+                        || schedule.time(),
+                        |seed| {
+                            let [.., byte] = FxBuildHasher.hash_one((seed, &program)).to_be_bytes();
+                            256.0 + f64::from(byte)
+                        },
+                    ),
                     blocks: schedule.grid.blocks(&[], THREADS),
                     program: program.into(),
                 })
             });
             tried.min_by(|one, other| one.time.total_cmp(&other.time))
         };
-        self.0.entry(Arc::clone(program)).or_insert_with(best).clone()
+        self.chosen.entry(Arc::clone(program)).or_insert_with(best).clone()
     }
 }

@@ -11,6 +11,7 @@ mod lowering;
 mod packs;
 mod swept;
 mod tiled;
+mod zones;
 
 pub use grid::Grid;
 use lowering::Lowering;

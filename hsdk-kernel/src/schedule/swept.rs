@@ -15,6 +15,10 @@ const FAN_IN: usize = 16;
 /// Up to so many, a block counts in shared memory first.
 const SHARED_BINS: usize = 4096;
 
+/// How many packs a thread loads before it writes anything, and the most instructions that this may take.
+const AHEAD: usize = 4;
+const AHEAD_INSTRUCTIONS: usize = 2048;
+
 /// A sweep within one block.
 struct Swept<'a> {
     stage: &'a Stage,
@@ -176,6 +180,13 @@ impl Swept<'_> {
         (0..pack).map(point).collect()
     }
 
+    /// How many of a thread's packs it takes in one trip, so that none is taken in vain. The order stays the same.
+    fn ahead(&self, packs: Option<i64>) -> usize {
+        let most = AHEAD.min(AHEAD_INSTRUCTIONS / (self.sweep.pack * self.stage.code.len()));
+        let packs = packs.and_then(|it| usize::try_from(it).ok()).unwrap_or(1);
+        (1..=most).rev().find(|&it| packs.is_multiple_of(it) || packs >= 8 * it).unwrap_or(1)
+    }
+
     /// Goes through one thread's points, makes their other writes, and returns its values.
     fn accumulate(
         &self,
@@ -189,16 +200,23 @@ impl Swept<'_> {
             code.product(&self.reduced),
             code.scaled((self.sweep.lanes * self.sweep.pack) as i128, parts, 0),
         );
-        let (trips, lanes) = (rounded_up(code, len, step), code.number(self.sweep.lanes));
+        let (packs, lanes) = (rounded_up(code, len, step), code.number(self.sweep.lanes));
+        let ahead = self.ahead(code.value(packs));
+        let trips = code.number(ahead);
+        let trips = rounded_up(code, packs, trips);
         let own = code.join(part, lanes, lane);
         let own = code.scaled(self.sweep.pack as i128, own, 0);
         let first: Ids =
             types.iter().enumerate().map(|(place, &ty)| self.identity(code, place, ty)).collect();
 
         code.fold(trips, &first, |code, trip, so_far| {
-            let (first, mut so_far, mut writes) =
-                (code.join(trip, step, own), Ids::from(so_far), Vec::new());
-            for run in self.pack(code, first, len).chunk_by(|one, next| one[1] == next[1]) {
+            let (mut so_far, mut writes, mut points) = (Ids::from(so_far), Vec::new(), Vec::new());
+            for pack in 0..ahead {
+                let pack = code.scaled(ahead as i128, trip, pack as i128);
+                let first = code.join(pack, step, own);
+                points.extend(self.pack(code, first, len));
+            }
+            for run in points.chunk_by(|one, next| one[1] == next[1]) {
                 let (counts, mut combined) = (run[0][1], so_far.clone());
                 for &[number, _] in run {
                     let point: Ids = kept

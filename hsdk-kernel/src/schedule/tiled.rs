@@ -6,11 +6,13 @@
 use smallvec::SmallVec;
 
 use super::THREADS;
-use super::footprint::{Reach, footprint, has_borders};
+use super::footprint::{Reach, footprint};
 use super::grid::Grid;
 use super::lowering::{Lowering, Machine, Numbers, block, indices};
+use super::zones::zones;
+use crate::ElementType::I64;
 use crate::build::{Builder, Ids, Write};
-use crate::ir::{Expand, Id, Op, Range, Stage, Tiling};
+use crate::ir::{Expand, Id, Op, Stage, Tiling};
 
 /// An axis up to this length holds channels, which one thread takes together.
 const CHANNELS: usize = 4;
@@ -65,27 +67,28 @@ impl Lowering {
         let block = self::block(code, block);
         let boxes = code.coordinates(block, &count_ids);
 
-        // Away from the edges a second copy of the code needs no border rules, and has aligned accesses.
-        let inner = self.inner_boxes(&part, &counts);
-        let inner_count: i128 = inner.iter().map(|it| it.high + 1 - it.low).product();
-        let mut tests = Ids::new();
-        for (&index, range) in boxes.iter().zip(&inner) {
-            let [low, high] =
-                [range.low, range.high].map(|it| code.constant(crate::ElementType::I64, it));
-            tests.extend([code.at_least(index, low), code.at_least(high, index)]);
+        let (mut is_left, mut left) = (code.all([]), 100);
+        for zone in zones(self.machine, stage, [&part.size, &part.patch], &counts) {
+            let mut tests = Ids::new();
+            for (&index, range) in boxes.iter().zip(&zone) {
+                let [low, high] = [range.low, range.high].map(|it| code.constant(I64, it));
+                tests.extend([code.at_least(index, low), code.at_least(high, index)]);
+            }
+            let is_inside = code.all(tests);
+            let count: i128 = zone.iter().map(|it| it.high + 1 - it.low).product();
+            let percent = u8::try_from(100 * count / blocks as i128).ok()?.min(left);
+            let (is_here, is_outside) = (code.all([is_left, is_inside]), code.not(is_inside));
+            code.when(is_here, percent, |code| {
+                let boxes: Ids = boxes
+                    .iter()
+                    .zip(zone)
+                    .map(|(&index, range)| code.within(index, range))
+                    .collect();
+                self.root(code, &part, &boxes);
+            });
+            (is_left, left) = (code.all([is_left, is_outside]), left - percent);
         }
-        let is_inner = code.all(tests);
-        let (is_outer, percent) =
-            (code.not(is_inner), u8::try_from(100 * inner_count / blocks as i128).ok()?);
-        code.when(is_inner, percent, |code| {
-            let boxes: Ids = boxes
-                .iter()
-                .zip(&inner)
-                .map(|(&index, &range)| code.within(index, range))
-                .collect();
-            self.root(code, &part, &boxes);
-        });
-        code.when(is_outer, 100 - percent, |code| self.root(code, &part, &boxes));
+        code.when(is_left, left, |code| self.root(code, &part, &boxes));
         Some(Grid::fixed(blocks))
     }
 
@@ -163,22 +166,6 @@ impl Lowering {
         });
         let arrays = written.map(|(tensor, ty)| (tensor, self.shared(ty, len))).collect();
         Some(Tile { part: self.part(stage, size, patch, tiling)?, footprint, layout, arrays })
-    }
-
-    /// By axis, the boxes that are far enough from both ends, or all if there would be few of those.
-    fn inner_boxes(&self, part: &Part<'_>, counts: &[usize]) -> SmallVec<[Range; 6]> {
-        let has_borders =
-            self.machine == Machine::Gpu && part.stage.family().into_iter().any(has_borders);
-        let inner = |axis: usize| {
-            let (extent, size) = (part.extents[axis], part.size[axis]);
-            let (first, end) = match counts[axis] {
-                4.. if has_borders => (1, (extent - size.div_ceil(2)) / size),
-                4.. if !extent.is_multiple_of(part.patch[axis]) => (0, extent / size),
-                count => (0, count),
-            };
-            Range { low: first, high: end as i128 - 1 }
-        };
-        (0..counts.len()).map(inner).collect()
     }
 
     /// Computes the box with these coordinates. It leaves out the points that it has only because it was moved.

@@ -46,13 +46,17 @@ HSDK_FUNCTION void barrier() { __syncthreads(); }
 
 HSDK_FUNCTION void add_atomically(unsigned* word, unsigned value) { atomicAdd(word, value); }
 
-// The first fence publishes the block's writes, and the second lets the last block see those of all.
+// The count publishes the block's writes, and lets the last block see those of all.
 HSDK_FUNCTION bool is_last_block(unsigned* counter, unsigned blocks) {
-    bool is_last = false;
+    unsigned before = blocks;
     if (threadIdx.x == 0) {
+#if __CUDA_ARCH__ >= 700
+        asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(counter), "r"(blocks - 1) : "memory");
+#else
         __threadfence();
-        is_last = atomicInc(counter, blocks - 1) == blocks - 1;
-        if (is_last) __threadfence();
+        before = atomicInc(counter, blocks - 1);
+        __threadfence();
+#endif
     }
-    return __syncthreads_or(is_last);
+    return __syncthreads_or(before == blocks - 1);
 }

@@ -35,10 +35,16 @@ pub(crate) fn freeze(mut recording: Recording) -> Recording {
 ///
 /// `is_private` tells the tensors that nothing but this recording can read. Those are stored only if another kernel
 /// reads them, and otherwise never get any memory.
-pub(crate) fn fuse(recording: Recording, is_private: impl Fn(&Operand) -> bool) -> Recording {
+pub(crate) fn fuse(
+    recording: Recording,
+    seed: Option<u64>,
+    is_private: impl Fn(&Operand) -> bool,
+) -> Recording {
     let mut handed_on = HashSet::new();
     note_handed_on(&recording, &mut handed_on);
-    fuse_in(recording, &mut Fuser::default(), &|it| !is_private(it) || handed_on.contains(&it.id()))
+    fuse_in(recording, &mut seed.map_or_else(Fuser::default, Fuser::at_random), &|it| {
+        !is_private(it) || handed_on.contains(&it.id())
+    })
 }
 
 /// Why two neighbouring steps cannot be in one run of work that is fused.
