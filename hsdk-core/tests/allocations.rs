@@ -72,7 +72,11 @@ struct Increment<M: hsdk_core::GpuVisible>(std::marker::PhantomData<M>);
 
 impl<M: hsdk_core::GpuVisible> Capture for Increment<M> {
     fn record(&self, io: Self::Ports<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
-        gpu.map(io.input, io.output, |x| x + 1)
+        // All elements are equal.
+        let (next, largest) = (gpu.scratch([8])?, gpu.scratch([1])?);
+        gpu.generate(&next, |[i]| io.input.border(Border::Wrap).at([i + 1]) + 1)?;
+        gpu.reduce(Max, &next, [0], &largest)?;
+        gpu.map(&next, io.output, |x| x.min(largest.at([0])))
     }
 }
 

@@ -60,7 +60,7 @@ pub use green::SmSet;
 pub use inspect::NodeKind;
 pub use memory::{Address, Memory, MemoryKind};
 pub use module::{Function, Module};
-pub use nvrtc::Nvrtc;
+pub use nvrtc::{Compiled, Nvrtc};
 pub use span::Span;
 pub use stream::{Geometry, Stream};
 pub use work::Work;

@@ -34,6 +34,17 @@ pub struct Nvrtc {
     describe: unsafe extern "C" fn(Status) -> Text,
     log: (GetSize, GetBytes),
     cubin: (GetSize, GetBytes),
+    ptx: (GetSize, GetBytes),
+}
+
+/// What [`Nvrtc::compile_with`] gives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// The machine code.
+    pub cubin: Vec<u8>,
+    /// What that was assembled from.
+    pub ptx: String,
 }
 
 impl Nvrtc {
@@ -121,6 +132,7 @@ impl Nvrtc {
                 describe: function(library, "nvrtcGetErrorString")?,
                 log: pair("nvrtcGetProgramLogSize", "nvrtcGetProgramLog")?,
                 cubin: pair("nvrtcGetCUBINSize", "nvrtcGetCUBIN")?,
+                ptx: pair("nvrtcGetPTXSize", "nvrtcGetPTX")?,
             })
         }
     }
@@ -153,6 +165,18 @@ impl Nvrtc {
         architecture: Architecture,
         options: &[&str],
     ) -> Result<Vec<u8>> {
+        Ok(self.compile_with(&[], file_name, source, architecture, options)?.cubin)
+    }
+
+    /// The same with headers for it to include, each a name and a text.
+    pub fn compile_with(
+        &self,
+        headers: &[(&str, &str)],
+        file_name: &str,
+        source: &str,
+        architecture: Architecture,
+        options: &[&str],
+    ) -> Result<Compiled> {
         self.check_architecture(architecture)?;
         let c_string = |text: &str| {
             CString::new(text).map_err(|_| Error::Compile("the text holds a NUL byte".into()))
@@ -160,16 +184,31 @@ impl Nvrtc {
         let source = c_string(source.trim_start_matches('\u{feff}'))?;
         let file_name = c_string(file_name)?;
         let target = format!("--gpu-architecture={architecture}");
-        let options = options.iter().copied().chain([target.as_str()]).map(c_string);
-        let options = options.collect::<Result<Vec<_>>>()?;
-        let options: Vec<Text> = options.iter().map(|option| option.as_ptr()).collect();
-        let count = c_int::try_from(options.len()).unwrap_or(c_int::MAX);
+        let lists = [
+            options.iter().copied().chain([target.as_str()]).collect::<Vec<_>>(),
+            headers.iter().map(|it| it.0).collect(),
+            headers.iter().map(|it| it.1).collect(),
+        ];
+        let [options, names, texts] =
+            lists.map(|it| it.into_iter().map(c_string).collect::<Result<Vec<_>>>());
+        let lists = [options?, names?, texts?];
+        let [options, names, texts] =
+            lists.each_ref().map(|it| it.iter().map(|it| it.as_ptr()).collect::<Vec<Text>>());
+        let [count, headers] =
+            [&options, &names].map(|it| c_int::try_from(it.len()).unwrap_or(c_int::MAX));
 
         let mut program = Program { nvrtc: self, handle: ptr::null_mut() };
-        // SAFETY: the strings end in NUL, and there are no headers.
+        // SAFETY: the strings end in NUL, and each of the two lists has `headers` of them.
         self.check(unsafe {
             let (source, name) = (source.as_ptr(), file_name.as_ptr());
-            (self.create)(&raw mut program.handle, source, name, 0, ptr::null(), ptr::null())
+            (self.create)(
+                &raw mut program.handle,
+                source,
+                name,
+                headers,
+                texts.as_ptr(),
+                names.as_ptr(),
+            )
         })?;
         // SAFETY: the program is alive, and `options` holds `count` strings that end in NUL.
         let status = unsafe { (self.compile)(program.handle, count, options.as_ptr()) };
@@ -182,7 +221,8 @@ impl Nvrtc {
             }
         }
         self.check(status)?;
-        program.fetch(self.cubin)
+        let ptx = String::from_utf8_lossy(&program.fetch(self.ptx)?).trim_end_matches('\0').into();
+        Ok(Compiled { cubin: program.fetch(self.cubin)?, ptx })
     }
 
     fn check(&self, status: Status) -> Result<()> {

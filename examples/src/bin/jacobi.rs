@@ -32,42 +32,18 @@ fn cold_plate() -> Vec<f32> {
     (0..SIDE * SIDE).map(|cell| if cell < SIDE { 100.0 } else { 0.0 }).collect()
 }
 
-const SWEEP: &str = r#"
-extern "C" __global__ void sweep(const float* from, float* to, float* change, unsigned side) {
-    const unsigned cell = blockIdx.x * blockDim.x + threadIdx.x, x = cell % side, y = cell / side;
-    if (x == 0 || y == 0 || x >= side - 1 || y >= side - 1) return;
-    to[cell] = (from[cell - 1] + from[cell + 1] + from[cell - side] + from[cell + side]) * 0.25f;
-    // Floats that are not negative have the order of their bits.
-    atomicMax((unsigned*)change, __float_as_uint(fabsf(to[cell] - from[cell])));
-}"#;
-
-/// Returns the largest change.
-fn sweep(from: &[f32], to: &mut [f32]) -> f32 {
-    let inner = (1..SIDE - 1).flat_map(|y| (1..SIDE - 1).map(move |x| y * SIDE + x));
-    inner.fold(0.0, |change, cell| {
-        to[cell] = (from[cell - 1] + from[cell + 1] + from[cell - SIDE] + from[cell + SIDE]) * 0.25;
-        change.max((to[cell] - from[cell]).abs())
-    })
-}
-
 #[operator(capture_eligible, trigger = on_spin, complete_after = 1)]
 #[output(output: Plate)]
 struct Relax {
-    kernel: Kernel<(*const f32, *mut f32, *mut f32, u32)>,
     grids: [Buffer<f32>; 2],
-    change: Buffer<f32>,
     tolerance: DeviceParam<f32>,
     settled: DeviceFlag,
 }
 
 impl Relax {
     fn new(tolerance: f32, settled: DeviceFlag) -> Self {
-        let kernel = Kernel::<(*const f32, *mut f32, *mut f32, u32)>::cuda_c("sweep", SWEEP);
         Self {
-            kernel: kernel
-                .host_twin(|_, (from, to, change, _)| change[0] = change[0].max(sweep(from, to))),
             grids: [(); 2].map(|()| Buffer::from_slice(&cold_plate())),
-            change: Buffer::zeros(1),
             tolerance: DeviceParam::new(tolerance),
             settled,
         }
@@ -76,16 +52,18 @@ impl Relax {
 
 impl Capture for Relax {
     fn record(&self, io: RelaxPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
-        let [from, to] = [0, 1].map(|offset| &self.grids[(gpu.iteration() + offset) % 2]);
-        let is_last = gpu.iteration() + 1 == gpu.iterations();
-        if is_last {
-            gpu.fill(&self.change, 0.0)?;
-        }
-        let arguments = (from, to, &self.change, u32::try_from(SIDE)?);
-        // SAFETY: both grids have `SIDE` squared cells, and the kernel stays off their borders.
-        unsafe { gpu.launch(&self.kernel, LaunchConfig::covering(SIDE * SIDE), arguments)? };
-        if is_last {
-            let inputs = (&self.change, &self.tolerance);
+        let [from, to] =
+            [0, 1].map(|offset| self.grids[(gpu.iteration() + offset) % 2].reshape([SIDE; 2]));
+        // The cells at the edge keep their temperatures.
+        gpu.generate(to.slice([1..SIDE - 1, 1..SIDE - 1]), |[y, x]| {
+            let at = |dy: i32, dx: i32| from.at([y + 1 + dy, x + 1 + dx]);
+            (at(0, -1) + at(0, 1) + at(-1, 0) + at(1, 0)) * 0.25
+        })?;
+        if gpu.iteration() + 1 == gpu.iterations() {
+            let (changes, largest) = (gpu.scratch([SIDE; 2])?, gpu.scratch([])?);
+            gpu.map((from, to), &changes, |(from, to)| (to - from).abs())?;
+            gpu.reduce(Max, &changes, [0, 1], &largest)?;
+            let inputs = (&largest, &self.tolerance);
             gpu.map(inputs, &self.settled, |(change, tolerance)| change.le(tolerance).cast())?;
             gpu.copy(to, io.output)?;
         }
@@ -106,6 +84,15 @@ impl Compute for Finish {
         let plate = io.input.receive()?.to_vec()?;
         Ok(self.result.send((plate, cx.download(self.settled.trips())?[0]))?)
     }
+}
+
+/// Returns the largest change.
+fn sweep(from: &[f32], to: &mut [f32]) -> f32 {
+    let inner = (1..SIDE - 1).flat_map(|y| (1..SIDE - 1).map(move |x| y * SIDE + x));
+    inner.fold(0.0, |change, cell| {
+        to[cell] = (from[cell - 1] + from[cell + 1] + from[cell - SIDE] + from[cell + SIDE]) * 0.25;
+        change.max((to[cell] - from[cell]).abs())
+    })
 }
 
 fn on_the_cpu(tolerance: f32) -> Option<(Vec<f32>, u32)> {

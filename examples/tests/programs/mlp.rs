@@ -17,7 +17,9 @@ fn passes(arguments: &[&str]) -> String {
 fn it_passes_in_both_modes() {
     let captured = passes(&["--backend", backend()]);
     assert!(captured.contains(ran_on()), "{captured}");
-    assert!(captured.contains("bias1 + silu1, bias2 + silu2"), "{captured}");
+    // The host's stand-in for cuBLAS is fused too.
+    let between = if backend() == "cuda" { "," } else { " + product2 +" };
+    assert!(captured.contains(&format!("bias1 + silu1{between} bias2 + silu2")), "{captured}");
     assert!(!passes(&["--backend", backend(), "--normal"]).contains("bias1 + silu1"));
 }
 

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::path::Path;
 use std::ptr;
 use std::rc::Rc;
@@ -105,27 +106,23 @@ impl Executor for HostExecutor {
         match operation {
             Operation::Launch { kernel, arguments, .. } => {
                 self.prepare_kernel(kernel)?;
-                if writes_alias(arguments) {
-                    let name = &kernel.name;
-                    let fault =
-                        "is given the memory that it writes twice, which its twin cannot be";
-                    return Err(unsupported(&format!("kernel `{name}` {fault}; pass it once")));
-                }
-                Ok(())
+                check_aliases(arguments, format_args!("kernel `{}`", kernel.name))
             }
             Operation::Traced(call) => {
                 self.interpreter.borrow_mut().prepare(&call.program);
                 Ok(())
             }
-            Operation::Raw { .. } => Err(unsupported("`raw` needs a CUDA stream")),
+            Operation::Raw { has_twin: false, .. } => {
+                Err(unsupported("`raw` needs a CUDA stream; use `raw_with_twin`"))
+            }
+            Operation::Raw { arguments, .. } => check_aliases(arguments, "`raw_with_twin`"),
             _ => Ok(()),
         }
     }
 
     unsafe fn submit(&mut self, operation: &Operation<'_>) -> Result<()> {
         // SAFETY: the conditions are the same.
-        unsafe { execute(&mut self.interpreter.borrow_mut(), operation) };
-        Ok(())
+        unsafe { execute(&mut self.interpreter.borrow_mut(), operation) }
     }
 
     fn capture(
@@ -145,18 +142,23 @@ fn unsupported(reason: &str) -> Error {
     Error::new(Code::Unsupported, format!("the host back end cannot run this: {reason}"))
 }
 
-/// Whether a twin would get a `&mut` slice that overlaps another of its slices.
-fn writes_alias(arguments: &[Argument]) -> bool {
+/// Refuses to give a twin a `&mut` slice that overlaps another of its slices.
+fn check_aliases(arguments: &[Argument], taker: impl Display) -> Result<(), Error> {
     let operands = || arguments.iter().filter_map(Argument::operand);
-    operands().any(|(written, access)| {
+    let overlaps = operands().any(|(written, access)| {
         access == Access::Write
             && operands().filter(|(other, _)| other.aliases(written)).count() > 1
-    })
+    });
+    if overlaps {
+        let fault = "is given the memory that it writes twice, which its twin cannot be";
+        return Err(unsupported(&format!("{taker} {fault}; pass it once")));
+    }
+    Ok(())
 }
 
 /// # Safety
 /// `prepare` must have accepted the operation, which must meet the conditions of `submit`.
-unsafe fn execute(interpreter: &mut Interpreter, operation: &Operation<'_>) {
+unsafe fn execute(interpreter: &mut Interpreter, operation: &Operation<'_>) -> Result<()> {
     // SAFETY: all memory is host memory here, and the caller promises that no other thread conflicts.
     // `Gpu` drops a copy onto itself, and `prepare` refuses a twin's overlapping slices.
     unsafe {
@@ -174,9 +176,10 @@ unsafe fn execute(interpreter: &mut Interpreter, operation: &Operation<'_>) {
             }
             Operation::Traced(call) => interpreter.run(call, |it| (it.address(), it.bytes())),
             Operation::Launch { kernel, config, arguments } => kernel.run_twin(*config, arguments),
-            Operation::Raw { .. } => unreachable!("`prepare` refuses it"),
+            Operation::Raw { arguments, call, .. } => call(None, arguments)?,
         }
     }
+    Ok(())
 }
 
 struct HostGraph {
@@ -216,8 +219,7 @@ pub(crate) unsafe fn replay(
     impl Runner for AtOnce<'_> {
         fn run(&mut self, operation: &Operation<'static>) -> Result<()> {
             // SAFETY: the caller of `replay` vouches for it.
-            unsafe { execute(self.0, operation) };
-            Ok(())
+            unsafe { execute(self.0, operation) }
         }
 
         fn holds(&mut self, word: &Operand) -> Result<bool> {

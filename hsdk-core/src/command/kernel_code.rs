@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::argument::Argument;
 use super::launch_config::LaunchConfig;
+use crate::base::{Code, Error};
 
 type Twin = dyn Fn(LaunchConfig, &[Argument]) + Send + Sync;
 
@@ -28,6 +29,18 @@ pub(crate) enum Image {
 impl KernelCode {
     pub(crate) fn has_twin(&self) -> bool {
         self.twin.is_some()
+    }
+
+    /// Compares the sizes that the compiled kernel's parameters have with those of its signature.
+    pub(crate) fn check_parameters(&self, actual: &[usize]) -> Result<(), Error> {
+        let declared = self.parameter_sizes;
+        if actual == declared {
+            return Ok(());
+        }
+        let message = format!(
+            "its parameters have {actual:?} bytes, but those of its Rust signature have {declared:?}"
+        );
+        Err(Error::new(Code::BadKernel, message))
     }
 
     /// # Safety

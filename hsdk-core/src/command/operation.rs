@@ -48,6 +48,8 @@ pub(crate) enum Operation<'a> {
     Raw {
         arguments: ArgumentList,
         call: RawCall<'a>,
+        /// Whether the host back end may call it, without a stream.
+        has_twin: bool,
     },
 }
 
@@ -61,7 +63,7 @@ pub(crate) enum Transfer {
     Download,
 }
 
-type RawFn = dyn Fn(RawStream, &[Argument]) -> Result<()>;
+type RawFn = dyn Fn(Option<RawStream>, &[Argument]) -> Result<()>;
 
 /// A `raw` closure, boxed only when a recording has to keep it.
 #[derive(Clone)]
@@ -124,9 +126,10 @@ impl<'a> Operation<'a> {
                 config: *config,
                 arguments: arguments.iter().map(&mut rebind).collect(),
             },
-            Self::Raw { arguments, call } => Operation::Raw {
+            Self::Raw { arguments, call, has_twin } => Operation::Raw {
                 arguments: arguments.iter().map(&mut rebind).collect(),
                 call: call.clone(),
+                has_twin: *has_twin,
             },
         }
     }

@@ -139,7 +139,7 @@ impl Gpu<'_> {
     ///
     /// The pointer types that `call` takes declare what it does: it reads a `*const T`, and may write
     /// a `*mut T`. In a region, `call` runs during capture; under [`Dispatch::Ordinary`] and outside
-    /// regions it runs at every activation. The host back end refuses it.
+    /// regions it runs at every activation. The host back end refuses it, unless it has a [twin](Self::raw_with_twin).
     ///
     /// Create library handles and their workspaces in `setup`. An allocation during capture is
     /// refused (`HSDK0303`).
@@ -160,6 +160,24 @@ impl Gpu<'_> {
         unsafe { self.raw_erased(arguments.erase(), call) }
     }
 
+    /// Like [`raw`](Self::raw), with the function that does the same work on the host back end. That gets slices, as
+    /// the [twin](Kernel::host_twin) of a kernel does.
+    ///
+    /// # Safety
+    /// As for [`raw`](Self::raw).
+    pub unsafe fn raw_with_twin<P: Signature>(
+        &mut self,
+        arguments: impl Arguments<P>,
+        call: impl Fn(RawStream, P) -> Result<()> + 'static,
+        twin: impl Fn(P::Host<'_>) -> Result<()> + 'static,
+    ) -> Result<()> {
+        self.enqueue_raw(arguments.erase(), true, move |stream, arguments| match stream {
+            Some(stream) => call(stream, P::as_pointers(arguments)),
+            // SAFETY: only the host back end gives no stream, and it has the sole use of operands that do not overlap.
+            None => twin(unsafe { P::as_host(arguments) }),
+        })
+    }
+
     /// # Safety
     /// As for [`raw`](Self::raw).
     pub(crate) unsafe fn raw_erased(
@@ -167,13 +185,26 @@ impl Gpu<'_> {
         arguments: ArgumentList,
         call: impl Fn(RawStream, &[Argument]) -> Result<()> + 'static,
     ) -> Result<()> {
+        self.enqueue_raw(arguments, false, move |stream, arguments| {
+            call(stream.expect("the host back end refuses what has no twin"), arguments)
+        })
+    }
+
+    fn enqueue_raw(
+        &mut self,
+        arguments: ArgumentList,
+        has_twin: bool,
+        call: impl Fn(Option<RawStream>, &[Argument]) -> Result<()> + 'static,
+    ) -> Result<()> {
         match &mut self.target {
             Target::Stream(submitter) => {
-                submitter.run(&Operation::Raw { arguments, call: RawCall::Lent(&call) })
+                submitter.run(&Operation::Raw { arguments, call: RawCall::Lent(&call), has_twin })
             }
-            Target::Recording(..) => {
-                self.enqueue(Operation::Raw { arguments, call: RawCall::Kept(Rc::new(call)) })
-            }
+            Target::Recording(..) => self.enqueue(Operation::Raw {
+                arguments,
+                call: RawCall::Kept(Rc::new(call)),
+                has_twin,
+            }),
         }
     }
 }

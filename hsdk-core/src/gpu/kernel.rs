@@ -37,7 +37,7 @@ pub struct Kernel<P: Signature> {
 impl<P: Signature> Kernel<P> {
     /// The `extern "C" __global__` function `name` in `source`, which NVRTC compiles for the device.
     ///
-    /// No headers are available. Multiplications and additions are not contracted, so the kernel
+    /// It has `uint8_t` and its like, and `__half`, but no other header. Multiplications and additions are not contracted, so the kernel
     /// rounds like its host twin; call `fmaf` where you want a fused one.
     pub fn cuda_c(name: impl Into<String>, source: impl Into<Cow<'static, str>>) -> Self {
         Self::new(name.into(), Image::CudaC(source.into()))

@@ -161,3 +161,37 @@ fn large_work_waits_for_a_reduction_in_a_kernel_of_its_own() {
     assert_eq!(kinds(region.nodes), (2, 0, 0));
     assert!(region.boundaries[0].reason.contains("the first reduces"), "{region:?}");
 }
+
+#[test]
+fn tiles_and_reductions_work_frame_after_frame_in_each_kind_of_region() {
+    macro_rules! check {
+        ($len:expr, $($option:tt)*) => {
+            let (results, len) = (Log::new(), $len);
+            let graph = graph! {
+                let source = feed_in::<Pinned, _>((1..=9).map(|frame| vec![frame; len]));
+                let upload = Upload::new();
+                let total = step::<u32>(|gpu, input, output| {
+                    let (halves, pairs, sum) = (gpu.scratch(input.extents())?, gpu.scratch(input.extents())?, gpu.scratch([])?);
+                    gpu.generate(&halves, |[i]| input.border(Border::Constant(0)).at([i - 1]) * 50)?;
+                    gpu.generate(&pairs, |[i]| halves.at([i]) + halves.border(Border::Clamp).at([i + 1]))?;
+                    gpu.reduce(Sum, &pairs, [0], &sum)?;
+                    gpu.map(&pairs, output, |pair| pair + sum.at(()))
+                });
+                let download = Download::new();
+                let sink = collect(&results);
+                source -> upload -> total -> download -> sink;
+                region work: cuda_graph($($option)*) { upload, total, download }
+            };
+            try_run(graph, options().partition("main", Binding::new().wait(Wait::Spin))).unwrap();
+            let sum = 100 * u32::try_from(len).unwrap() - 50;
+            let frame = |frame| (0..len).map(|at| frame * (sum + if at == 0 { 50 } else { 100 })).collect();
+            assert!(results.take() == (1..=9).map(frame).collect::<Vec<Vec<_>>>(), "{len}: {}", stringify!($($option)*));
+        };
+    }
+    for len in [100, 50_000] {
+        check!(len,);
+        check!(len, slots = 3);
+        check!(len, repeat = 3);
+        check!(len, resident);
+    }
+}

@@ -235,3 +235,53 @@ fn kernel_check_finds_a_compile_error_without_a_gpu() {
         through_region(frames(1), reversing(mangled), Options::new().backend(Backend::Host));
     assert_fails(result, 311, &["no kernel named `reverse`"]);
 }
+
+#[test]
+#[ignore = "needs NVRTC and HSDK_CHECK_KERNELS"]
+fn kernel_check_compares_parameter_lists() {
+    let source = SOURCE.replace("unsigned len", "size_t len");
+    for wide in [
+        Kernel::cuda_c("reverse", source),
+        Kernel::ptx("reverse", PTX.replace(".u32 len", ".u64 len")),
+    ] {
+        let result = through_region(
+            frames(1),
+            reversing(with_twin(wide)),
+            Options::new().backend(Backend::Host),
+        );
+        assert_fails(result, 311, &["kernel `reverse`", "[8, 8, 8] bytes", "[8, 8, 4]"]);
+    }
+}
+
+#[test]
+fn cuda_c_has_halves_and_integers_of_fixed_width() {
+    const MIX: &str = r#"
+    extern "C" __global__ void mix(const uint8_t* in, __half* out, half gain, std::int64_t offset) {
+        __half value = __float2half(in[threadIdx.x] + offset) * gain;
+        value += -gain / __half(3);
+        out[threadIdx.x] = value > gain ? 2.0f * value : __half2float(__hadd(value, gain));
+    }"#;
+    fn mix(byte: u8, gain: f16) -> f16 {
+        let value = f16::from_f32(f32::from(byte) - 4.0) * gain + -gain / f16::from_f32(3.0);
+        if value > gain { value + value } else { value + gain }
+    }
+    for includes in ["", "#include <cstdint>\n#include <stdint.h>\n#include <cuda_fp16.h>"] {
+        let kernel =
+            Kernel::<(*const u8, *mut f16, f16, i64)>::cuda_c("mix", format!("{includes}{MIX}"));
+        let kernel = kernel.host_twin(|_, (input, output, gain, _)| {
+            output.iter_mut().zip(input).for_each(|(out, &byte)| *out = mix(byte, gain));
+        });
+        let (bytes, gain) = ([0, 7, 255], f16::from_f32(0.3));
+        let mixed = computed(3, move |gpu, output| {
+            // SAFETY: each of the three threads takes one element.
+            unsafe {
+                gpu.launch(
+                    &kernel,
+                    LaunchConfig::new([1; 3], [3, 1, 1]),
+                    (&Buffer::from_slice(&bytes), output, gain, -4),
+                )
+            }
+        });
+        assert_eq!(mixed.unwrap(), bytes.map(|byte| mix(byte, gain)));
+    }
+}

@@ -63,7 +63,7 @@ fn kernel_check_saves_each_kernel_for_each_architecture() {
         };
         assert_eq!([count(b".text.reverse"), count(b".text.hsdk_decide")], [1, 1]);
         // The fused one and the loop's two, each in three forms.
-        assert!(count(b".text.hsdk_map") >= 9, "{}", count(b".text.hsdk_map"));
+        assert!(count(b".text.hsdk_generated") >= 9, "{}", count(b".text.hsdk_generated"));
     }
 
     let file = tempfile::NamedTempFile::new().unwrap();

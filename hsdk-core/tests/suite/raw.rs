@@ -142,6 +142,50 @@ fn foreign(call: impl Fn(*mut c_void, *mut u32) -> c_int + Clone + Send + 'stati
 }
 
 #[test]
+fn the_host_runs_a_twin_in_the_place_of_raw() {
+    type Pointers = (*const u32, *mut u32);
+    let copying = |is_aliased: bool| {
+        step::<u32>(move |gpu, input, output| {
+            let copy = |stream: RawStream, (from, to): Pointers| {
+                // SAFETY: both have the three elements of a frame.
+                succeeded(unsafe {
+                    call!(DRIVER.cuMemcpyDtoDAsync_v2(to => *mut u32, from => *const u32, 12 => usize, stream.as_ptr() => *mut c_void))
+                })
+            };
+            let twin = |(from, to): (&[u32], &mut [u32])| -> Result<()> {
+                to.copy_from_slice(from);
+                if from[0] < 6 { Ok(()) } else { Err("the twin gives up".into()) }
+            };
+            // SAFETY: the copy is on the stream, and stays within its arguments.
+            unsafe {
+                gpu.raw_with_twin::<Pointers>((input, output), copy, twin)?;
+                if is_aliased {
+                    gpu.raw_with_twin::<Pointers>((output, output), copy, twin)
+                } else {
+                    Ok(())
+                }
+            }
+        })
+    };
+    let on = |backend| Options::new().backend(backend);
+    for dispatch in DISPATCHES {
+        let (results, _) =
+            through_region(frames(2), copying(false), on(backend()).dispatch(dispatch)).unwrap();
+        assert_eq!(results, frames(2));
+    }
+    assert_fails(
+        through_region(frames(3), copying(false), on(Backend::Host)),
+        305,
+        &["member `member`", "gives up"],
+    );
+    assert_fails(
+        through_region(frames(1), copying(true), on(Backend::Host)),
+        308,
+        &["pass it once"],
+    );
+}
+
+#[test]
 fn the_host_refuses_raw() {
     let result =
         through_region(frames(1), foreign(|_, _| 0), Options::new().backend(Backend::Host));

@@ -60,3 +60,36 @@ fn a_view_that_cannot_be_made_fails_its_call() {
         assert_fails(computed(6, work), 310, &[message]);
     }
 }
+
+#[test]
+fn strided_tensors_are_read_and_written() {
+    type Padded = Tensor<i32, Shape2<3, 4>, Device, Strided>;
+
+    #[operator(trigger = on_spin, complete_after = 1)]
+    #[output(output: Padded, strides = [11, 2])]
+    struct Spread;
+
+    impl Compute for Spread {
+        fn compute(&mut self, mut io: SpreadPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+            let loan = io.output.loan()?;
+            cx.gpu().copy(&grid(), &loan)?;
+            cx.gpu().map(&loan, &loan, |value| value + 100)?;
+            io.output.emit(loan)
+        }
+    }
+
+    let results = Log::new();
+    let log = results.clone();
+    run(graph! {
+        let source = Spread;
+        let sink = sink::<Padded>(move |sample, cx| {
+            let output = Buffer::zeros(5);
+            cx.gpu().reduce(Sum, &sample, [1], output.slice(..3))?;
+            cx.gpu().generate(output.slice(3..), |[i]| sample.at([i + 1, 3 - i]))?;
+            log.push(cx.download(&output)?);
+            Ok(())
+        });
+        source -> sink;
+    });
+    assert_eq!(results.take(), [[406, 446, 486, 113, 122]]);
+}

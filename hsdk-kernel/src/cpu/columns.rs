@@ -5,7 +5,7 @@ use bytemuck::{Pod, cast_slice};
 use crate::ir::{Id, Instruction, Op, scopes};
 
 /// How many points are computed at a time.
-pub(super) const LANES: usize = 512;
+pub(super) const LANES: usize = 1024;
 
 /// `u128` is as large and as aligned as any element.
 pub(super) type Column = Box<[u128]>;

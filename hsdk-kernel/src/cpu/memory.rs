@@ -39,9 +39,18 @@ impl Access<'_> {
         match self {
             Self::Load { tensor, values } => {
                 let (tensor, values) = (cast_slice::<_, T>(tensor), cast_slice_mut::<_, T>(values));
-                match row {
-                    Some(first) => values.copy_from_slice(&tensor[first..][..values.len()]),
-                    None => {
+                match (row, positions) {
+                    (Some(first), _) => values.copy_from_slice(&tensor[first..][..values.len()]),
+                    (None, Positions::Even(Ramp { first, step: step @ 2.. })) if mask.is_none() => {
+                        let (step, last) = (index(step), values.len() - 1);
+                        let span = &tensor[index(first)..][..=last * step];
+                        values
+                            .iter_mut()
+                            .zip(span.chunks_exact(step))
+                            .for_each(|(value, run)| *value = run[0]);
+                        values[last] = span[last * step];
+                    }
+                    _ => {
                         positions.each(values.iter_mut(), mask, |value, at| *value = tensor[at]);
                     }
                 }

@@ -28,6 +28,18 @@ macro_rules! with_type {
     };
 }
 
+#[inline]
+fn store<R>(out: &mut [R], results: impl Iterator<Item = R>) {
+    out.iter_mut().zip(results).for_each(|(out, result)| *out = result);
+}
+
+/// The same bits, from wider vectors. Without these instructions, each rounding and `mul_add` is a library call.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma")]
+fn store_with_avx2<R>(out: &mut [R], results: impl Iterator<Item = R>) {
+    store(out, results);
+}
+
 /// The computation of one instruction for some points.
 pub(super) struct Step<'a> {
     pub(super) code: &'a [Instruction],
@@ -41,7 +53,13 @@ impl<'a> Step<'a> {
     }
 
     fn store<R: Pod>(self, results: impl Iterator<Item = R>) {
-        cast_slice_mut(self.out).iter_mut().zip(results).for_each(|(out, result)| *out = result);
+        let out = cast_slice_mut(self.out);
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+            // SAFETY: the processor has both.
+            return unsafe { store_with_avx2(out, results) };
+        }
+        store(out, results);
     }
 
     fn map<A: Pod, R: Pod>(self, a: Id, f: impl Fn(A) -> R) {

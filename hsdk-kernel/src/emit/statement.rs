@@ -8,6 +8,8 @@ use crate::element::ElementType;
 use crate::ir::{Effect, Id, Instruction, Op, Range};
 use crate::schedule::{Pack, Schedule, split_position};
 
+const SHORT_LOOP: usize = 32;
+
 pub(super) struct Writer<'a> {
     schedule: &'a Schedule,
     dialect: &'a Dialect<'a>,
@@ -122,6 +124,11 @@ impl<'a> Writer<'a> {
                 for (carry, it) in code.iter().enumerate().skip(id + 1) {
                     let Op::Carry(first) = it.op else { break };
                     self.line(format_args!("{} v{carry} = v{first};", held(it.ty)));
+                }
+                // The loads of a short body then overlap.
+                let mut body = code[id + 1..].iter().take(SHORT_LOOP).map(|it| it.op);
+                if body.find(|&op| op == Op::End || op.opens_scope()) == Some(Op::End) {
+                    self.line(format_args!("_Pragma(\"unroll 16\")"));
                 }
                 self.line(format_args!("for ({ty} v{id} = 0; v{id} < v{trips}; ++v{id}) {{"));
             }

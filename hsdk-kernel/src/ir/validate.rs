@@ -143,3 +143,37 @@ fn has_right_types(
         Op::End | Op::Aligned | Op::Barrier => true,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault(code: &[(ElementType, Op)]) -> String {
+        let code = code.iter().map(|&(ty, op)| Instruction { ty, op }).collect();
+        let stage =
+            Stage { domain: [Size::Fixed(4)].into_iter().collect(), code, ..Stage::default() };
+        let program =
+            Program::new(vec![Tensor::unknown(I32); 2], [1, 1], Vec::new(), vec![stage], None);
+        check_program(&program).err().unwrap_or_default()
+    }
+
+    #[test]
+    fn each_kind_of_fault_is_found() {
+        let store =
+            |tensor, value| (I32, Op::Write { effect: Effect::Store, tensor, at: 0, value });
+        let (axis, repeat, end) = ((I32, Op::Axis(0)), (I32, Op::Loop(0)), (BOOLEAN, Op::End));
+        assert_eq!(fault(&[axis, store(1, 0)]), "");
+        let cases: [(&[_], _); 7] = [
+            (&[axis, store(0, 0)], "is no output"),
+            (&[axis, (F32, Op::Cast(0)), store(1, 1)], "wrong types"),
+            (&[axis, repeat, end, store(1, 1)], "cannot see"),
+            (&[axis, repeat], "has no end"),
+            (&[axis, end], "out of place"),
+            (&[axis, repeat, store(1, 0), end], "no place"),
+            (&[(I32, Op::Axis(1))], "no place"),
+        ];
+        for (code, expected) in cases {
+            assert!(fault(code).contains(expected), "{code:?}: {}", fault(code));
+        }
+    }
+}

@@ -17,6 +17,8 @@ const ARGUMENTS: usize = 128;
 const LOOK_BACK: usize = 4;
 /// An estimate must be this share of that for two kernels, or less.
 const MARGIN: f64 = 0.92;
+/// What computes a value at several reads costs more again with each stage that joins it, so a tile is preferred by this factor.
+const RECOMPUTING: f64 = 1.3;
 /// Each block must wait for its writes before it can be counted as finished, which only a grid that runs at once hides.
 const BLOCKS_BEFORE_TAIL: usize = 1024;
 
@@ -155,21 +157,18 @@ impl Fuser {
         }
 
         let (obstacle, tiled) = (inlined.as_ref().err().copied(), pair.tiled(&mut draft));
-        let ways = [inlined, tiled]
-            .into_iter()
-            .flatten()
-            .filter_map(|stage| self.tuned(&draft, vec![stage]));
-        let best = ways
-            .filter(|it| is_small(&it.0))
-            .min_by(|one, other| one.1.time.total_cmp(&other.1.time));
-        let (call, Tuned { time: together, .. }) =
-            best.ok_or(obstacle.unwrap_or(Obstacle::TooLarge))?;
+        let factors = [if pair.is_read_repeatedly() { RECOMPUTING } else { 1.0 }, 1.0];
+        let ways = [inlined, tiled].into_iter().zip(factors);
+        let ways = ways
+            .filter_map(|(stage, factor)| Some((self.tuned(&draft, vec![stage.ok()?])?, factor)));
+        let ways: Vec<_> = ways.filter(|((call, _), _)| is_small(call)).collect();
+        let together = ways.iter().map(|((_, tuned), _)| tuned.time).reduce(f64::min);
+        let together = together.ok_or(obstacle.unwrap_or(Obstacle::TooLarge))?;
         let apart = self.frozen(first).1.time + self.frozen(second).1.time;
-        if together <= MARGIN * apart {
-            Ok(call)
-        } else {
-            Err(Obstacle::Slower { together, apart })
-        }
+        let faster = ways.into_iter().filter(|((_, tuned), _)| tuned.time <= MARGIN * apart);
+        let ranked = faster.map(|((call, tuned), factor)| (call, tuned.time * factor));
+        let best = ranked.min_by(|one, other| one.1.total_cmp(&other.1));
+        best.map(|it| it.0).ok_or(Obstacle::Slower { together, apart })
     }
 
     /// `None` if all of its stores are needed, or none of its writes.

@@ -87,6 +87,15 @@ impl<'a> Pair<'a> {
         })
     }
 
+    /// Whether a stage of the consumer reads the producer's results at more than one position.
+    pub(super) fn is_read_repeatedly(&self) -> bool {
+        self.consumer.family().into_iter().any(|stage| {
+            let mut positions =
+                stage.loads().filter(|it| self.passed.contains(&it.0)).map(|it| it.1);
+            positions.next().is_some_and(|first| positions.any(|it| it != first))
+        })
+    }
+
     /// Computes the producer at each position at which it is read. If that is each of its points once, it also
     /// makes its own writes there.
     pub(super) fn inlined(&self) -> Result<Stage, Obstacle> {

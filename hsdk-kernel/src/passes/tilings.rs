@@ -11,13 +11,13 @@ use crate::schedule::{Machine, Schedule, THREADS};
 /// Rows, columns and patches across.
 const TILINGS: [[usize; 3]; 8] = [
     [1, 1, 32],
-    [4, 1, 32],
-    [8, 1, 64],
+    [2, 1, 32],
+    [4, 1, 64],
+    [4, 2, 32],
     [1, 4, 32],
-    [2, 4, 16],
-    [4, 4, 16],
+    [2, 4, 32],
+    [4, 4, 32],
     [1, 8, 32],
-    [1, 16, 32],
 ];
 
 /// A program with its tiling settled.

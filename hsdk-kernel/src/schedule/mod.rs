@@ -7,6 +7,7 @@ mod cost;
 mod flat;
 mod footprint;
 mod grid;
+mod invariants;
 mod lowering;
 mod packs;
 mod swept;
@@ -91,6 +92,7 @@ impl Schedule {
         }
 
         let (code, tensors) = (std::mem::take(code).finish(), lowering.tensors);
+        let code = if machine == Machine::Host { invariants::hoisted(&code) } else { code };
         let bytes = |it: &Tensor| (it.len.unwrap_or(0) * it.element.size()).next_multiple_of(16);
         if machine == Machine::Gpu
             && tensors[operands..].iter().map(bytes).sum::<usize>() > SHARED_BYTES

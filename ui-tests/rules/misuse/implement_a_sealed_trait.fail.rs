@@ -7,6 +7,7 @@ impl Readable for Weights {
     type Element = f64;
     type Memory = Device;
     type Layout = Contiguous;
+    type Extents = [usize; 1];
 }
 
 fn main() {}

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use hsdk_core::Integer;
 
-/// A colour picture of this size takes 5 to 8 GB. The kernels' 32-bit indices rely on a limit too.
+/// A colour picture of this size takes 5 to 8 GB.
 const MAX_PIXELS: u64 = 250_000_000;
 
 /// A frame's width and height: at least one pixel, and no more than the limit.
@@ -57,8 +57,6 @@ pub(crate) struct Format {
 
 /// The type of one channel of a pixel.
 pub(crate) trait Channel: Integer + Into<f32> + Into<u16> {
-    /// The same type in CUDA C.
-    const C_TYPE: &str;
     /// The alpha of a pixel that hides what is behind it.
     const OPAQUE: u16;
 
@@ -67,7 +65,6 @@ pub(crate) trait Channel: Integer + Into<f32> + Into<u16> {
 }
 
 impl Channel for u8 {
-    const C_TYPE: &str = "unsigned char";
     const OPAQUE: u16 = 0xff;
 
     fn saturating_from(value: u64) -> Self {
@@ -76,7 +73,6 @@ impl Channel for u8 {
 }
 
 impl Channel for u16 {
-    const C_TYPE: &str = "unsigned short";
     const OPAQUE: u16 = 0xffff;
 
     fn saturating_from(value: u64) -> Self {

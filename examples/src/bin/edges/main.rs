@@ -1,10 +1,9 @@
-//! Finds the edges in a picture or a video. The GPU's part is in `pipeline`, `operators` and
-//! `kernels`; the other modules read and write files.
+//! Finds the edges in a picture or a video. The GPU's part is in `pipeline` and
+//! `operators`; the other modules read and write files.
 
 mod frame;
 mod input;
 mod jpeg;
-mod kernels;
 mod operators;
 mod output;
 mod picture;

@@ -1,10 +1,10 @@
-//! The members of the region. Work on one element at a time is a `map`; work that looks at several
-//! is a kernel.
+//! The members of the region, which become one kernel.
+
+use std::marker::PhantomData;
 
 use hsdk_core::prelude::*;
 
 use crate::frame::Channel;
-use crate::kernels::{self, Luma, Stencil};
 
 /// Height by width, on a scale of 0 to 255.
 type Plane = Tensor<f32, Dyn2>;
@@ -16,13 +16,13 @@ type Plane = Tensor<f32, Dyn2>;
 pub(crate) struct Grey<T: Channel> {
     black: f32,
     scale: f32,
-    luma: Luma<T>,
+    channel: PhantomData<T>,
 }
 
 impl<T: Channel> Grey<T> {
     /// `black` is the input that becomes 0, which for colour is 0. `white` becomes 255.
     pub(crate) fn new(black: u16, white: u16) -> Self {
-        Self { black: black.into(), scale: 255.0 / f32::from(white - black), luma: kernels::luma() }
+        Self { black: black.into(), scale: 255.0 / f32::from(white - black), channel: PhantomData }
     }
 }
 
@@ -33,50 +33,50 @@ impl<T: Channel> Capture for Grey<T> {
             [_, _, 1] => gpu.map(io.input, io.output, |grey| {
                 ((grey.cast::<f32>() - self.black) * self.scale).max(0.0).min(255.0)
             }),
-            [_, _, 3] => {
-                let pixels = io.output.len();
-                let arguments = (io.input, io.output, u32::try_from(pixels)?, self.scale);
-                // SAFETY: the kernel reads `3 * pixels` elements and writes `pixels`. The output's
-                // `shape` is the input's without its last axis, which is 3 here.
-                unsafe { gpu.launch(&self.luma, LaunchConfig::covering(pixels), arguments) }
-            }
+            [_, _, 3] => gpu.generate(io.output, |[y, x]| {
+                let [red, green, blue] = [0, 1, 2].map(|it| io.input.at((y, x, it)).cast::<f32>());
+                (0.299 * red + 0.587 * green + 0.114 * blue) * self.scale
+            }),
             [_, _, channels] => Err(format!("a pixel has {channels} channels, not 1 or 3").into()),
         }
     }
 }
 
-/// Replaces each pixel by a function of the 3x3 pixels around it.
+/// Weighs three neighbours by 1, 2 and 1.
+fn weigh(at: impl Fn(i32) -> Val<f32>) -> Val<f32> {
+    at(-1) + 2.0 * at(0) + at(1)
+}
+
+/// Replaces each pixel by a mean of the 3x3 pixels around it.
 #[operator(capture_eligible)]
 #[input(input: Plane)]
 #[output(output: Plane)]
-pub(crate) struct Filter {
-    kernel: Stencil,
-}
+pub(crate) struct Blur;
 
-impl Filter {
-    /// The mean, with the weights 1 2 1 each way.
-    pub(crate) fn blur() -> Self {
-        Self { kernel: kernels::blur() }
-    }
-
-    /// The length of the Sobel gradient.
-    pub(crate) fn sobel() -> Self {
-        Self { kernel: kernels::sobel() }
+impl Capture for Blur {
+    fn record(&self, io: BlurPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+        let grey = io.input.border(Border::Clamp);
+        gpu.generate(io.output, |[y, x]| weigh(|dy| weigh(|dx| grey.at([y + dy, x + dx]))) * 0.0625)
     }
 }
 
-impl Capture for Filter {
-    fn record(&self, io: FilterPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
-        let [height, width] = io.input.extents();
-        let arguments = (io.input, io.output, u32::try_from(width)?, u32::try_from(height)?);
-        // A flat grid, because one with rows would be limited to 65,535 blocks in height.
-        let config = LaunchConfig::covering(io.input.len());
-        // SAFETY: both kernels touch only the first `width * height` elements of each tensor, and an
-        // output without a `shape` has its input's extents.
-        unsafe { gpu.launch(&self.kernel, config, arguments) }
+/// Replaces each pixel by the length of the Sobel gradient.
+#[operator(capture_eligible)]
+#[input(input: Plane)]
+#[output(output: Plane)]
+pub(crate) struct Sobel;
+
+impl Capture for Sobel {
+    fn record(&self, io: SobelPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+        let smooth = io.input.border(Border::Clamp);
+        gpu.generate(io.output, |[y, x]| {
+            let at = |dy: i32, dx: i32| smooth.at([y + dy, x + dx]);
+            let across = weigh(|dy| at(dy, 1)) - weigh(|dy| at(dy, -1));
+            let down = weigh(|dx| at(1, dx)) - weigh(|dx| at(-1, dx));
+            (across * across + down * down).sqrt()
+        })
     }
 }
-
 /// Clamps to 255, and rounds to the nearest byte.
 #[operator(capture_eligible)]
 #[input(input: Plane)]

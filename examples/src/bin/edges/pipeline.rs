@@ -4,7 +4,7 @@ use hsdk_core::prelude::*;
 use indicatif::ProgressBar;
 
 use crate::frame::{Channel, Format, ReadFrames, WriteFrames};
-use crate::operators::{Filter, Grey, Round};
+use crate::operators::{Blur, Grey, Round, Sobel};
 
 /// The whole program, as a graph. All of a frame's GPU work, copies included, is one launch.
 pub(crate) fn edges<T: Channel>(
@@ -17,8 +17,8 @@ pub(crate) fn edges<T: Channel>(
         let source = Source { reader: Box::new(reader), format };
         let upload = Upload::new();
         let grey = Grey::<T>::new(format.black, format.white);
-        let blur = Filter::blur();
-        let sobel = Filter::sobel();
+        let blur = Blur;
+        let sobel = Sobel;
         let round = Round;
         let download = Download::new();
         let sink = Sink { writer: Box::new(writer), progress };

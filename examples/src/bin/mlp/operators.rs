@@ -43,12 +43,16 @@ impl Capture for Product {
     }
 
     fn record(&self, io: ProductPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+        let Some(cublas) = &self.cublas else {
+            let weights = self.weights.reshape([self.inputs, io.output.extents()[1]]);
+            return gpu.generate(io.output, |[row, column]| {
+                fold(0..self.inputs, 0.0, |sum, k| {
+                    sum + io.input.at([row, k]) * weights.at([k, column])
+                })
+            });
+        };
         let [m, n, k] = [io.output.extents()[1], BATCH, self.inputs].map(i32::try_from);
         let (m, n, k, matrices) = (m?, n?, k?, (&self.weights, io.input, io.output));
-        let Some(cublas) = &self.cublas else {
-            // SAFETY: a twin cannot leave its slices.
-            return unsafe { gpu.launch(&on_the_host(), LaunchConfig::covering(1), matrices) };
-        };
         // cuBLAS reads each row-major matrix as its transpose, so the factors change places.
         #[rustfmt::skip]
         let config = GemmConfig {
@@ -62,19 +66,6 @@ impl Capture for Product {
             })
         }
     }
-}
-
-/// Stands in for cuBLAS on the host back end, which runs only a kernel's twin.
-fn on_the_host() -> Kernel<Matrices> {
-    Kernel::<Matrices>::ptx("host_only", "").host_twin(|_, (weights, input, output)| {
-        let (inputs, outputs) = (input.len() / BATCH, output.len() / BATCH);
-        for (sample, results) in input.chunks(inputs).zip(output.chunks_mut(outputs)) {
-            results.fill(0.0);
-            for (x, row) in sample.iter().zip(weights.chunks(outputs)) {
-                results.iter_mut().zip(row).for_each(|(sum, weight)| *sum += x * weight);
-            }
-        }
-    })
 }
 
 #[operator(capture_eligible)]

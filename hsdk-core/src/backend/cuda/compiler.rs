@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use hsdk_cuda::{self as cuda, Architecture, Nvrtc};
+use hsdk_cuda::{self as cuda, Architecture, Compiled, Nvrtc};
 
 use super::error::coded;
 use super::kernel_store::KernelStore;
@@ -13,6 +13,17 @@ use crate::base::{Code, Error, lock};
 
 /// Without contraction a kernel rounds like the host back end, and like its fused form.
 const OPTIONS: &[&str] = &["--fmad=false", "--std=c++17"];
+
+const TYPES: &str = include_str!("types.cuh");
+const HEADERS: [(&str, &str); 3] =
+    [("cstdint", TYPES), ("stdint.h", TYPES), ("cuda_fp16.h", TYPES)];
+
+/// Whether it may include a file, and not only one of our headers.
+fn includes_files(source: &str) -> bool {
+    let mut names =
+        source.split("include").skip(1).map(|it| it.trim_start_matches([' ', '<', '"']));
+    names.any(|rest| !HEADERS.iter().any(|header| rest.starts_with(header.0)))
+}
 
 pub(super) struct Compiler {
     pub(super) architecture: Architecture,
@@ -44,11 +55,11 @@ impl Compiler {
         let cache = match &self.source {
             Source::Prebuilt(folder) => return load(&self.fetch(folder, source)?).map_err(coded),
             // The key cannot see into an included file.
-            Source::Nvrtc { cache } => cache.as_ref().filter(|_| !source.contains("include")),
+            Source::Nvrtc { cache } => cache.as_ref().filter(|_| !includes_files(source)),
         };
         let entry = cache.map(|cache| {
             // A driver cannot load the output of a newer toolkit, so its version counts.
-            let setting = (cuda::driver_version().ok(), self.architecture, OPTIONS);
+            let setting = (cuda::driver_version().ok(), self.architecture, OPTIONS, TYPES);
             (cache, format!("{setting:?}\n{source}"))
         });
         match entry.as_ref().and_then(|(cache, key)| Some(load(&cache.get(key).ok()?))) {
@@ -57,7 +68,7 @@ impl Compiler {
         }
 
         nvrtc(self.architecture).and_then(|it| it.check_driver()).map_err(coded)?;
-        let cubin = compile(name, source, self.architecture)?;
+        let cubin = compile(name, source, self.architecture)?.cubin;
         let loaded = load(&cubin).map_err(coded)?;
         if let Some((cache, key)) = entry {
             // A cache that cannot be written only costs compilations.
@@ -91,10 +102,16 @@ pub(super) fn compile(
     name: &str,
     source: &str,
     architecture: Architecture,
-) -> Result<Vec<u8>, Error> {
+) -> Result<Compiled, Error> {
+    // A toolkit's own headers define the same names.
+    let has_own =
+        source.lines().any(|line| line.trim_start().starts_with('#') && includes_files(line));
+    let options = [OPTIONS, if has_own { &[] } else { &["--pre-include=cstdint"] }].concat();
     tracing::debug!(kernel = name, "compiling");
     nvrtc(architecture)
-        .and_then(|it| it.compile(&format!("{name}.cu"), source, architecture, OPTIONS))
+        .and_then(|it| {
+            it.compile_with(&HEADERS, &format!("{name}.cu"), source, architecture, &options)
+        })
         .map_err(coded)
 }
 

@@ -54,8 +54,8 @@ pub(super) unsafe fn enqueue(
                     (target.address() + offset, bytemuck::cast::<_, [u64; 8]>(*bytes));
                 launch_one(stream, kernels.store()?, [to as u64].into_iter().chain(words))
             }
-            Operation::Raw { arguments, call } => {
-                return call(RawStream(stream.as_raw()), arguments);
+            Operation::Raw { arguments, call, .. } => {
+                return call(Some(RawStream(stream.as_raw())), arguments);
             }
         }
     };

@@ -159,13 +159,7 @@ impl Loader {
             }
         };
         let function = module?.function(&code.name).map_err(coded)?;
-        let (actual, declared) = (function.parameter_sizes().map_err(coded)?, code.parameter_sizes);
-        if actual != declared {
-            let message = format!(
-                "its parameters have {actual:?} bytes, but those of its Rust signature have {declared:?}"
-            );
-            return Err(Error::new(Code::BadKernel, message));
-        }
+        code.check_parameters(&function.parameter_sizes().map_err(coded)?)?;
         Ok(function)
     }
 }

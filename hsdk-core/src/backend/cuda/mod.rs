@@ -18,5 +18,6 @@ mod kernel_store;
 mod kernels;
 mod managed;
 pub(crate) mod prebuilder;
+mod ptx_parameters;
 mod resident;
 mod stream;

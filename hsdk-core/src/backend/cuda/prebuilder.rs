@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hsdk_cuda::Architecture;
+use hsdk_cuda::{Architecture, Compiled};
 use hsdk_kernel::ir::Program;
 use hsdk_kernel::schedule::Schedule;
 
 use super::codegen::{self, KernelMode};
 use super::error::coded;
 use super::generated::check_parameters;
+use super::ptx_parameters::parameter_sizes;
 use super::{compiler, managed};
 use crate::backend::traits::{Ending, Executable, Executor, KernelSupply};
 use crate::base::{Code, Error, Result};
@@ -54,15 +55,19 @@ impl Prebuilder {
         Ok(Box::new(this))
     }
 
-    fn build(&self, name: &str, source: &str) -> Result<(), Error> {
+    /// Returns the PTX for the last architecture.
+    fn build(&self, name: &str, source: &str) -> Result<String, Error> {
         // A kernel's code is in a section that is named after its symbol.
         let section = format!(".text.{name}\0");
-        self.architectures.iter().try_for_each(|&architecture| {
-            let cubin = compiler::compile(name, source, architecture)?;
+        self.architectures.iter().try_fold(String::new(), |_, &architecture| {
+            let Compiled { cubin, ptx, .. } = compiler::compile(name, source, architecture)?;
             if !cubin.windows(section.len()).any(|bytes| bytes == section.as_bytes()) {
                 return Err(coded(hsdk_cuda::Error::NoFunction(name.into())));
             }
-            self.folder.iter().try_for_each(|it| compiler::save(it, architecture, source, &cubin))
+            self.folder
+                .iter()
+                .try_for_each(|it| compiler::save(it, architecture, source, &cubin))?;
+            Ok(ptx)
         })
     }
 
@@ -74,7 +79,8 @@ impl Prebuilder {
             let modes =
                 if self.folder.is_some() { &KernelMode::ALL[..] } else { &[KernelMode::Plain] };
             let schedule = Schedule::of(program);
-            let build = |&mode| self.build(codegen::NAME, &codegen::source(&schedule, mode));
+            let build =
+                |&mode| self.build(codegen::NAME, &codegen::source(&schedule, mode)).map(drop);
             modes.iter().try_for_each(build).map_err(|error| error.within("a generated kernel"))?;
             self.programs.insert(Arc::clone(program));
         }
@@ -82,13 +88,19 @@ impl Prebuilder {
     }
 
     fn build_kernel(&mut self, code: &KernelCode) -> Result<(), Error> {
-        if let Image::CudaC(source) = &code.image
-            && !self.kernels.contains(&code.digest)
-        {
-            let built = self.build(&code.name, source);
-            built.map_err(|error| error.within(format_args!("kernel `{}`", code.name)))?;
-            self.kernels.insert(code.digest);
+        if self.kernels.contains(&code.digest) {
+            return Ok(());
         }
+        let check = |ptx: &str| {
+            parameter_sizes(ptx, &code.name).map_or(Ok(()), |it| code.check_parameters(&it))
+        };
+        let checked = match &code.image {
+            Image::CudaC(source) => self.build(&code.name, source).and_then(|ptx| check(&ptx)),
+            Image::Ptx(ptx) => check(ptx),
+            Image::Cubin(_) => Ok(()),
+        };
+        checked.map_err(|error| error.within(format_args!("kernel `{}`", code.name)))?;
+        self.kernels.insert(code.digest);
         Ok(())
     }
 

@@ -148,6 +148,12 @@ impl Executor for SimulatedExecutor {
 
     fn prepare(&mut self, operation: &Operation<'_>) -> Result<(), Error> {
         drop(self.stream.simulator.call(Call::Load)?);
+        if let Operation::Raw { has_twin: true, .. } = operation {
+            return Err(Error::new(
+                crate::base::Code::Unsupported,
+                "the simulator cannot keep a `raw` closure for later",
+            ));
+        }
         self.host.prepare(operation)
     }
 

@@ -37,6 +37,8 @@ export! {
     nvrtcCompileProgram() { eprintln!("compiled by {}", env!("RELEASE")) }
     nvrtcGetProgramLogSize() {}
     nvrtcGetProgramLog() {}
+    nvrtcGetPTXSize(_program: *mut c_void, size: *mut usize) { *size = 1 }
+    nvrtcGetPTX(_program: *mut c_void, to: *mut u8) { *to = 0 }
     nvrtcGetCUBINSize(_program: *mut c_void, size: *mut usize) { *size = cubin().len() }
     nvrtcGetCUBIN(_program: *mut c_void, to: *mut u8) { to.copy_from(cubin().as_ptr(), cubin().len()) }
 }

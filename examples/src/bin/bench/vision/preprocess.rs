@@ -97,7 +97,7 @@ struct Planar {
 
 impl Capture for Planar {
     fn record(&self, io: PlanarPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
-        gpu.map(io.input.permute([2, 0, 1]), &self.planes, |value| value.cast::<f16>())
+        gpu.map(io.input.permute([2, 0, 1]), &self.planes, Val::<f32>::cast)
     }
 }
 
