@@ -2,18 +2,31 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use rustc_hash::FxHashMap;
+
 use super::argument::Argument;
 use super::operation::Operation;
 use crate::base::lock;
 use crate::tensor::{Batch, Operand, Role, Serial, Storage};
 
 #[derive(Default)]
-pub(crate) struct Fingerprint(Vec<Entry>);
+pub(crate) struct Fingerprint {
+    entries: Vec<Entry>,
+    /// Each recording uses its memory again.
+    uses: Uses,
+}
+
+/// How many operands a recording has had so far, and at which of them each that it has made was first used.
+#[derive(Default)]
+struct Uses {
+    count: usize,
+    first: FxHashMap<Serial, usize>,
+}
 
 enum Entry {
     /// A hash of all but an operation's operands, which follow it.
     Work(u64),
-    /// What `record` has made itself is new each time, and so also has a hash of its first contents.
+    /// What `record` has made itself is new each time, and so also has a hash of its first use and its first contents.
     Operand(Serial, Option<u64>),
     /// The end of one call of `record`, with a hash of the parameters that it has set.
     End(u64),
@@ -27,18 +40,27 @@ pub(crate) struct Recorded<'a> {
 }
 
 impl Recorded<'_> {
-    fn entries(&self) -> impl Iterator<Item = Entry> {
+    fn entries(&self, uses: &mut Uses) -> impl Iterator<Item = Entry> {
         let mut sets = DefaultHasher::new();
         Batch::show(true, |_, value| value.hash(&mut sets));
-        let entries = self.operations.iter().flat_map(|operation| {
-            let operands = operation.operands().map(|(Operand { storage, .. }, _)| {
+        // Each operation, and then its operands.
+        let parts = self.operations.iter().flat_map(|operation| {
+            std::iter::once(None)
+                .chain(operation.operands().map(Some))
+                .map(move |it| (operation, it))
+        });
+        let entries = parts.map(|(operation, operand)| match operand {
+            None => Entry::Work(hash_work(operation)),
+            Some((Operand { storage, .. }, _)) => {
+                let is_made = storage.serial > self.began || matches!(storage.role, Role::Scratch);
+                uses.count += 1;
                 Entry::Operand(
                     storage.serial,
-                    (storage.serial > self.began || matches!(storage.role, Role::Scratch))
-                        .then(|| hash_contents(storage)),
+                    is_made.then(|| {
+                        hash_made(storage, *uses.first.entry(storage.serial).or_insert(uses.count))
+                    }),
                 )
-            });
-            std::iter::once(Entry::Work(hash_work(operation))).chain(operands)
+            }
         });
         entries.chain([Entry::End(sets.finish())])
     }
@@ -46,14 +68,16 @@ impl Recorded<'_> {
 
 impl Fingerprint {
     pub(crate) fn add(&mut self, call: &Recorded<'_>) {
-        self.0.extend(call.entries());
+        self.entries.extend(call.entries(&mut self.uses));
     }
 
     /// Takes the same calls again, in their order, and says of each whether it did the same.
-    pub(crate) fn comparer(&self) -> impl FnMut(&Recorded<'_>) -> bool {
-        let mut first = self.0.iter();
+    pub(crate) fn comparer(&mut self) -> impl FnMut(&Recorded<'_>) -> bool {
+        let (mut first, uses) = (self.entries.iter(), &mut self.uses);
+        uses.count = 0;
+        uses.first.clear();
         move |call| {
-            call.entries().all(|again| match (first.next(), &again) {
+            call.entries(uses).all(|again| match (first.next(), &again) {
                 (Some(Entry::Work(old)), Entry::Work(new))
                 | (Some(Entry::End(old)), Entry::End(new)) => old == new,
                 (Some(Entry::Operand(old, made)), Entry::Operand(new, remade)) => {
@@ -65,11 +89,11 @@ impl Fingerprint {
     }
 }
 
-fn hash_contents(storage: &Storage) -> u64 {
+fn hash_made(storage: &Storage, first_use: usize) -> u64 {
     let mut hasher = DefaultHasher::new();
     // An imported tensor has its memory from the start.
     let memory = storage.allocation.get().filter(|_| !matches!(storage.role, Role::Scratch));
-    (storage.bytes(), memory.map(|it| it.address)).hash(&mut hasher);
+    (first_use, storage.bytes(), memory.map(|it| it.address)).hash(&mut hasher);
     match &storage.role {
         Role::Buffer(state) => lock(state).initial.hash(&mut hasher),
         Role::Param(value) => value.get().hash(&mut hasher),

@@ -104,9 +104,10 @@ impl<'a, R: Elements> View<'a, R, R::Rank> {
 }
 
 impl<R, const N: usize> View<'_, R, [usize; N]> {
-    /// The length of each axis, or zeros if the view could not be made.
-    pub fn extents(self) -> [usize; N] {
-        std::array::from_fn(|axis| self.geometry.map_or(0, |it| it.extents()[axis]))
+    /// The length of each axis. It fails if the view could not be made.
+    pub fn extents(self) -> crate::base::Result<[usize; N]> {
+        let geometry = self.geometry?;
+        Ok(std::array::from_fn(|axis| geometry.extents()[axis]))
     }
 }
 

@@ -7,7 +7,7 @@ use index_vec::{IndexVec, index_vec};
 use super::blueprint::Blueprint;
 use super::operators::OperatorPlan;
 use crate::edge::Select;
-use crate::graph::{EdgeId, PortId};
+use crate::graph::{EdgeId, PortId, WhenFull};
 use crate::operator::OperatorId;
 
 /// By operator, whether it is in the set.
@@ -26,6 +26,28 @@ impl Blueprint {
         self.reach(from, |id, ahead| {
             ahead.extend(self.wiring.incoming(&[id]).map(|it| self.edges[it].from.operator));
         })
+    }
+
+    /// Whether both get every frame of some operator, while neither lies behind the other.
+    pub(crate) fn are_side_by_side(&self, one: OperatorId, other: OperatorId) -> bool {
+        let is_lossless = |edge: &EdgeId| {
+            let (edge, to) = (&self.edges[*edge], self.edges[*edge].to);
+            let input = &self.operators[to.operator].declaration.inputs[to.port];
+            edge.when_full == WhenFull::Wait && !input.optional && input.select == Select::Oldest
+        };
+        let [feeds_one, feeds_other] = [one, other].map(|it| {
+            self.reach([it], |id, ahead| {
+                ahead.extend(
+                    self.wiring
+                        .incoming(&[id])
+                        .filter(is_lossless)
+                        .map(|it| self.edges[it].from.operator),
+                );
+            })
+        });
+        feeds_one.iter().zip(&feeds_other).any(|(a, b)| a & b)
+            && !self.downstream([one])[other]
+            && !self.downstream([other])[one]
     }
 
     /// The operators that would wait in vain for a frame which this output leaves out, with others' samples of it

@@ -6,7 +6,9 @@ use super::control::add_decisions;
 use super::verdict::VerdictWord;
 use super::writes::{MemberOutput, check_writes};
 use crate::base::{Code, Error, Failure, Result};
-use crate::command::{Command, Fault, Fingerprint, Operation, Origin, Recorded, Recording, Step};
+use crate::command::{
+    Command, Fault, Fingerprint, Operation, Origin, Recorded, Recording, Step, passes,
+};
 use crate::edge::{Content, Overrides};
 use crate::gpu::{Gpu, HasOperand};
 use crate::graph::{PortId, Region};
@@ -189,6 +191,7 @@ impl SlotSet {
         let recording: Recording =
             commands.map(|(operation, origin)| Step::Run(Command { operation, origin })).collect();
         recording.try_each(refuse_pageable)?;
+        let recording = passes::renew_made_buffers(recording, began);
         check_writes(&recording, self.rewritten(plan, region))?;
         Ok((
             add_decisions(recording, &region.options, self.verdict.as_ref())?,

@@ -28,19 +28,22 @@ pub(super) fn check_writes<'a>(
         outputs.filter(|it| it.operand.len() > 0).map(|it| (it.operand.id(), it)).collect();
     // By tensor, the unwritten output from which it was computed.
     let mut spoilt = HashMap::new();
+    // The same memory serves the scratch tensors of each iteration.
     let mut written_scratch = HashSet::new();
     for Command { operation, origin } in recording.commands() {
         let operands = |kind| operation.operands().filter(move |it| it.1 == kind).map(|it| it.0);
         let scratch = |kind| {
             operands(kind).filter(|it| matches!(it.storage.role, Role::Scratch) && it.len() > 0)
         };
-        if let Some(read) = scratch(Access::Read).find(|it| !written_scratch.contains(&it.id())) {
+        if let Some(read) =
+            scratch(Access::Read).find(|it| !written_scratch.contains(&(it.id(), origin.iteration)))
+        {
             return Err(Fault {
                 suspects: origin.members.clone().collect(),
                 failure: read.storage.unwritten("read").into(),
             });
         }
-        written_scratch.extend(scratch(Access::Write).map(Operand::id));
+        written_scratch.extend(scratch(Access::Write).map(|it| (it.id(), origin.iteration)));
         let stale = operands(Access::Read)
             .find_map(|it| unwritten.get(&it.id()).or(spoilt.get(&it.id())))
             .copied();

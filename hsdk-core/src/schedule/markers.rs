@@ -52,7 +52,10 @@ impl Markers {
     ) -> Result<(), Error> {
         self.version = state.shared_state.version.load(Acquire);
         let (routes, late) = state.shared_state.update(&state.plan, state.id);
-        late.iter().try_for_each(|sharing| refuse_if_overtaken(sharing, tasks, round, state))?;
+        for sharing in &late {
+            refuse_if_beside(sharing, state)?;
+            refuse_if_overtaken(sharing, tasks, round, state)?;
+        }
         let mut earlier = std::mem::take(&mut self.routes);
         for route in routes
             .into_iter()
@@ -158,6 +161,22 @@ fn refuse_if_overtaken(
         "{reader} reads state that {writer} writes upstream, which came to light only with several frames under way, \
          so it may have seen another frame's; call `cx.will_read` or `cx.will_write` in `setup`, so that {writer} \
          is held back from the start"
+    );
+    Err(Error::new(Code::BufferShared, message))
+}
+
+/// Nothing orders two branches, so which frame's state the reader sees would depend on how fast their consumers are.
+fn refuse_if_beside(
+    &Sharing { writer, reader, beside, .. }: &Sharing,
+    state: &PartitionState,
+) -> Result<(), Error> {
+    if beside.is_none() {
+        return Ok(());
+    }
+    let [writer, reader] = [writer, reader].map(|it| title(&state.plan, it));
+    let message = format!(
+        "{reader} reads a buffer that {writer} writes on another branch of the same frames, so it could see that of any \
+         frame; pass the frames through {writer} first, or if any frame's will do, give one branch `when_full = drop_oldest`"
     );
     Err(Error::new(Code::BufferShared, message))
 }

@@ -35,6 +35,8 @@ pub(super) struct Sharing {
     pub(super) reader: OperatorId,
     /// Whether it came to light only in an activation, and may have overtaken a frame by then.
     is_late: bool,
+    /// It stands for the buffer, if the reader only reads that, on a branch beside the writer's.
+    pub(super) beside: Option<usize>,
     noted_by: PartitionId,
 }
 
@@ -120,8 +122,8 @@ impl SharedState {
         }));
     }
 
-    /// Makes routes of what has been noted, and returns them all. What has come to light late is left for the
-    /// partition that noted it, and is returned to that.
+    /// Makes routes of what has been noted, and returns them all. What has come to light late, or is shared between
+    /// branches, is left for the partition that noted it, and is returned to that.
     pub(super) fn update(
         &self,
         plan: &Blueprint,
@@ -129,7 +131,13 @@ impl SharedState {
     ) -> (Vec<Arc<Route>>, Vec<Sharing>) {
         let Known { noted, by_writer } = &mut *lock(&self.known);
         let (mut changed, mut late) = (BTreeSet::new(), Vec::new());
-        for sharing in noted.extract_if(.., |it| !it.is_late || it.noted_by == partition) {
+        for sharing in noted
+            .extract_if(.., |it| !it.is_late && it.beside.is_none() || it.noted_by == partition)
+        {
+            if sharing.beside.is_some() {
+                late.push(sharing);
+                continue;
+            }
             let (readers, route) = by_writer.entry(sharing.writer).or_default();
             let is_on_route =
                 route.iter().flat_map(|it| &it.stops).any(|it| it.head == sharing.reader);
@@ -172,16 +180,29 @@ impl UseLog for PartitionLog {
         self.metrics.operators[self.status.operator()].counters.activations.get() > 0
     }
 
-    fn note_sharing(&self, writer: usize, reader: usize, at_risk: bool) -> bool {
+    fn note_sharing(
+        &self,
+        writer: usize,
+        reader: usize,
+        at_risk: bool,
+        only_read: Option<usize>,
+    ) -> bool {
         let [writer, reader] = [writer, reader].map(|it| self.plan.task_of(it.into()).head);
         let is_activating = self.status.activating().is_some();
         lock(&self.shared.known).noted.push(Sharing {
             writer,
             reader,
             is_late: at_risk && is_activating,
+            beside: only_read.filter(|_| self.plan.are_side_by_side(writer, reader)),
             noted_by: self.partition,
         });
         self.shared.version.fetch_add(1, Release);
         is_activating && self.plan.downstream([writer])[reader]
+    }
+
+    fn note_writing(&self, state: usize) {
+        let task = self.plan.task_of(self.task().into()).head;
+        let own = |it: &&mut Sharing| (it.reader, it.beside) == (task, Some(state));
+        lock(&self.shared.known).noted.iter_mut().filter(own).for_each(|it| it.beside = None);
     }
 }

@@ -41,7 +41,7 @@ pub(crate) struct Storage {
 }
 
 /// Numbers all storages of the process, in the order in which they were made.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Serial(u64);
 
 impl Serial {
@@ -113,7 +113,7 @@ impl Storage {
 
     /// The same in a hook, whose own uses belong to no frame and do not count.
     pub(crate) fn declare_user(&self, access: Access) {
-        self.users.declare(access);
+        self.users.declare(access, matches!(self.role, Role::Param(_)));
     }
 
     /// Takes note of an operator's use of it.
@@ -130,14 +130,16 @@ impl Storage {
 
     #[cold]
     pub(crate) fn unwritten(&self, used: &str) -> Error {
+        let in_part = if used == "read" { ", or written in part" } else { "" };
         let message = match self.role {
             Role::Scratch => {
-                "a scratch tensor is read, or written in part, before all of it has been written; to put it together from parts, `fill` it first"
+                "a scratch tensor is read, or written in part, before all of it has been written; it is new in each \
+                 call of `record`, and to put it together from parts, `fill` it first"
                     .into()
             }
             _ => format!(
-                "output `{}` is {used}, but nothing has written it for this frame; write all of it first, or declare \
-                 it `keep_contents` to take the slot as it is",
+                "output `{}` is {used}{in_part}, but nothing has written it for this frame; write or `fill` all of it first, \
+                 or declare it `keep_contents` to take the slot as it is",
                 self.output
             ),
         };
@@ -181,6 +183,11 @@ pub(crate) struct BufferState {
 }
 
 impl BufferState {
+    /// `None` stands for zeros.
+    pub(crate) fn starting_with(initial: Option<Box<[u8]>>) -> Self {
+        Self { initial, ..Self::default() }
+    }
+
     /// For memory whose readers must let go of it as soon as all of `notifier`'s holders have.
     #[cfg(feature = "dlpack")]
     pub(crate) fn borrowed(notifier: DropNotifier) -> Self {

@@ -24,7 +24,18 @@ pub(crate) trait UseLog {
 
     /// Told once for each buffer or parameter that the one writes and the other reads. It is `at_risk` if a write may
     /// have overtaken a frame already. Returns whether this is in an activation, and the reader is downstream.
-    fn note_sharing(&self, writer: usize, reader: usize, at_risk: bool) -> bool;
+    ///
+    /// `only_read` stands for the buffer, if the reader has not written it too.
+    fn note_sharing(
+        &self,
+        writer: usize,
+        reader: usize,
+        at_risk: bool,
+        only_read: Option<usize>,
+    ) -> bool;
+
+    /// Told when the task first writes the state that this number stands for.
+    fn note_writing(&self, state: usize);
 }
 
 thread_local!(static LOG: OnceCell<Box<dyn UseLog>> = const { OnceCell::new() });
@@ -65,16 +76,23 @@ impl Users {
             }
             latest.store(user, Relaxed);
             // A set can still be postponed.
-            self.add(&**log, access, !is_param || (!is_set && self.has_varied.load(Relaxed)))
+            self.add(
+                &**log,
+                access,
+                is_param,
+                !is_param || (!is_set && self.has_varied.load(Relaxed)),
+            )
         })
     }
 
-    pub(super) fn declare(&self, access: Access) {
-        LOG.with(|log| log.get().iter().for_each(|log| _ = self.add(&***log, access, false)));
+    pub(super) fn declare(&self, access: Access, is_param: bool) {
+        LOG.with(|log| {
+            log.get().iter().for_each(|log| _ = self.add(&***log, access, is_param, false));
+        });
     }
 
     #[cold]
-    fn add(&self, log: &dyn UseLog, access: Access, at_risk: bool) -> bool {
+    fn add(&self, log: &dyn UseLog, access: Access, is_param: bool, at_risk: bool) -> bool {
         let (session, task, mut all) =
             (Arc::downgrade(log.session()), log.task(), lock(&self.sessions));
         all.retain(|it| it.session.strong_count() > 0);
@@ -82,14 +100,21 @@ impl Users {
             all.push(SessionUsers { session, by_access: Default::default() });
             all.len() - 1
         });
-        let [readers, writers] = &mut all[place].by_access;
-        let (own, others) =
-            if access == Access::Read { (readers, writers) } else { (writers, readers) };
+        let (by_access, state) = (&mut all[place].by_access, std::ptr::from_ref(self).addr());
+        if !by_access[access as usize].insert(task) {
+            return false;
+        }
+        let [readers, writers] = &*by_access;
         let share = |any, &other: &usize| {
             let [writer, reader] =
                 if access == Access::Read { [other, task] } else { [task, other] };
-            any | (other != task && log.note_sharing(writer, reader, at_risk))
+            let only_read = (!is_param && !writers.contains(&reader)).then_some(state);
+            any | (other != task && log.note_sharing(writer, reader, at_risk, only_read))
         };
-        own.insert(task) && others.iter().fold(false, share)
+        if access == Access::Read {
+            return writers.iter().fold(false, share);
+        }
+        log.note_writing(state);
+        readers.iter().fold(false, share)
     }
 }

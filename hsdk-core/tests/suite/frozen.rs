@@ -155,3 +155,37 @@ fn the_test_kit_finds_a_value_that_changes_for_one_frame() {
     }));
     assert!(panic.unwrap_err().downcast_ref::<String>().unwrap().contains("HSDK0306"));
 }
+
+#[test]
+fn a_choice_between_two_tensors_that_record_makes_is_compared() {
+    let calls = AtomicU32::new(0);
+    let choosing = step(move |gpu, x, y| {
+        let stages = [gpu.scratch([3])?, gpu.scratch([3])?];
+        gpu.map(x, (&stages[0], &stages[1]), |x| (x + 1, x + 2))?;
+        gpu.copy(&stages[usize::from(calls.fetch_add(1, SeqCst) > 0)], y)
+    });
+    assert_fails(through_region(frames(2), choosing, options()), 306, CHANGED);
+}
+
+#[test]
+fn a_buffer_that_record_makes_is_new_in_each_frame_unless_it_is_kept() {
+    let adding = |is_kept: bool| {
+        let kept = std::sync::OnceLock::new();
+        step(move |gpu, x, y| {
+            let new = || Buffer::from_slice(&[100, 200, 300]);
+            let (sums, scratch) =
+                (if is_kept { kept.get_or_init(new).clone() } else { new() }, gpu.scratch([3])?);
+            gpu.map((x, &sums), (&sums, &scratch), |(x, sum)| (x + sum, x + sum))?;
+            gpu.copy(&scratch, y)
+        })
+    };
+    for dispatch in DISPATCHES {
+        let second = |is_kept| {
+            through_region(frames(2), adding(is_kept), options().dispatch(dispatch))
+                .unwrap()
+                .0
+                .remove(1)
+        };
+        assert_eq!([second(false), second(true)], [[103, 204, 305], [103, 205, 307]]);
+    }
+}

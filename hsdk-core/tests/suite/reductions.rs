@@ -49,7 +49,7 @@ fn floats_add_up_to_the_same_bits_everywhere() {
         (0..height)
             .for_each(|y| assert_close(sums[1 + y], (0..width).map(|x| doubled(y * width + x))));
         (0..width).for_each(|x| {
-            assert_close(sums[1 + height + x], (0..height).map(|y| doubled(y * width + x)))
+            assert_close(sums[1 + height + x], (0..height).map(|y| doubled(y * width + x)));
         });
     }
 }

@@ -354,3 +354,33 @@ fn a_first_set_passes_a_join_that_has_half_its_frame_and_undoes_no_later_set() {
         assert_eq!(results, if restarts { [2, 4, 6, 8, 10, 12] } else { [2, 4, 6, 80, 100, 120] });
     }
 }
+
+#[test]
+fn a_buffer_that_one_branch_writes_and_another_reads_is_refused() {
+    let peak = |state: Buffer<u32>| {
+        step::<u32>(move |gpu, x, y| gpu.reduce(Max, x, [0], &state).and(gpu.fill(y, 0)))
+    };
+    let less =
+        |state: Buffer<u32>| step::<u32>(move |gpu, x, y| gpu.map(x, y, |x| state.at([0]) - x));
+    let count = |state: Buffer<u32>| {
+        step::<u32>(move |gpu, _, y| gpu.map(&state, &state, |n| n + 1).and(gpu.fill(y, 0)))
+    };
+    macro_rules! branches {
+        ($left:ident, $right:ident, $($edge:tt)*) => {{
+            let state = Buffer::zeros(1);
+            let graph = graph! {
+                let source = feed(frames(4));
+                let left = $left(state.clone());
+                let right = $right(state.clone());
+                source $($edge)* left;
+                source -> right;
+            };
+            try_run(graph, options()).and_then(|_| once(move |cx| cx.download(state)))
+        }};
+    }
+    let parts = ["`right` reads a buffer that", "`left` writes on another branch"];
+    assert_fails(branches!(peak, less, ->), 307, &parts);
+    assert_fails(branches!(less, peak, ->), 307, &["`left` reads"]);
+    assert_eq!(branches!(peak, less, -[when_full = drop_oldest]->).unwrap(), [11]);
+    assert_eq!(branches!(count, count, ->).unwrap(), [8]);
+}

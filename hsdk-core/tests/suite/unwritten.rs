@@ -130,3 +130,20 @@ fn keep_contents_gives_the_slot_as_it_is() {
     let report = run(graph! { let source = feed(frames(2)); let sum = Sum; source -> sum; });
     assert_eq!(counts(&report, "sum").activations, 2);
 }
+
+#[test]
+fn a_scratch_tensor_is_new_in_each_iteration() {
+    let graph = graph! {
+        let source = feed(frames(1));
+        let member = step::<u32>(|gpu, x, y| {
+            let sums = gpu.scratch([3])?;
+            if gpu.iteration() == 0 {
+                gpu.fill(&sums, 0)?;
+            }
+            gpu.map((x, &sums), (y, &sums), |(x, sum)| (x + sum, x + sum))
+        });
+        source -> member;
+        region work: cuda_graph(repeat = 2) { member }
+    };
+    assert_fails(try_run(graph, options()), 314, &["member `member`", "scratch tensor"]);
+}

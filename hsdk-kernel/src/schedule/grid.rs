@@ -53,6 +53,13 @@ impl Grid {
         self.things(scalars).div_ceil(share) * self.times.value(scalars)
     }
 
+    /// The same, if no scalar changes it.
+    pub fn fixed_blocks(&self) -> Option<usize> {
+        let is_fixed =
+            self.things.iter().chain([&self.times]).all(|it| matches!(it, Size::Fixed(_)));
+        is_fixed.then(|| self.blocks(&[], THREADS))
+    }
+
     /// How many threads each of those has.
     #[inline]
     pub fn threads(&self, scalars: &[Scalar], limit: usize) -> usize {

@@ -73,7 +73,7 @@ fn blurred<'a>(
 }
 
 fn blur<const RADIUS: i32>(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let rows = step(gpu, input.extents(), |point| window(&input, RADIUS, [0, 1], point))?;
+    let rows = step(gpu, input.extents()?, |point| window(&input, RADIUS, [0, 1], point))?;
     gpu.generate(output, |point| window(&rows, RADIUS, [1, 0], point))
 }
 
@@ -82,22 +82,22 @@ fn five_stencils(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Resu
         let at = |dy: i32, dx: i32| input.border(Border::Clamp).at([y + dy, x + dx]);
         (at(-1, 0) + at(0, -1) + at(0, 0) + at(0, 1) + at(1, 0)) * 0.2
     }
-    let mut latest = step(gpu, input.extents(), |point| cross(&input, point))?;
+    let mut latest = step(gpu, input.extents()?, |point| cross(&input, point))?;
     for _ in 0..3 {
-        latest = step(gpu, input.extents(), |point| cross(&latest, point))?;
+        latest = step(gpu, input.extents()?, |point| cross(&latest, point))?;
     }
     gpu.generate(output, |point| cross(&latest, point))
 }
 
 fn transpose(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let roots = step(gpu, input.extents(), |point| input.at(point).sqrt())?;
-    let turned = step(gpu, output.extents(), |[y, x]| roots.at([x, y]))?;
+    let roots = step(gpu, input.extents()?, |point| input.at(point).sqrt())?;
+    let turned = step(gpu, output.extents()?, |[y, x]| roots.at([x, y]))?;
     gpu.map(&turned, output, |value| value + 1.0)
 }
 
 /// A gamma curve, and then a bilinear lookup where the picture itself points.
 fn remap(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let light = step(gpu, input.extents(), |point| input.at(point).powf(2.2))?;
+    let light = step(gpu, input.extents()?, |point| input.at(point).powf(2.2))?;
     gpu.generate(output, |[y, x]| {
         let shift = 6.0 * input.at([y, x]);
         let (whole, share) = (shift.cast::<i32>(), shift - shift.floor());
@@ -110,10 +110,10 @@ fn remap(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
 
 /// A mixer, 64 taps, and every fourth sample's magnitude.
 fn filter(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let mixed = step(gpu, input.extents(), |[y, x]| {
+    let mixed = step(gpu, input.extents()?, |[y, x]| {
         input.at([y, x]) * ((x % 1000).cast::<f32>() * 0.01).cos()
     })?;
-    let filtered = step(gpu, input.extents(), |[y, x]| {
+    let filtered = step(gpu, input.extents()?, |[y, x]| {
         fold(0..64, 0.0_f32, |sum, tap| {
             mixed.border(Border::Constant(0.0)).at([y, x - tap]).mul_add(input.at((0, tap)), sum)
         })
@@ -122,7 +122,7 @@ fn filter(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> 
 }
 
 fn pyramid(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let mut smooth = blurred(gpu, &input, input.extents(), 2)?;
+    let mut smooth = blurred(gpu, &input, input.extents()?, 2)?;
     for _ in 0..2 {
         let level =
             step(gpu, smooth.extents().map(|it| it / 2), |[y, x]| smooth.at([2 * y, 2 * x]))?;
@@ -132,21 +132,21 @@ fn pyramid(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()>
 }
 
 fn unsharp(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let light = step(gpu, input.extents(), |point| input.at(point) * input.at(point))?;
-    let smooth = blurred(gpu, &&light, input.extents(), 3)?;
+    let light = step(gpu, input.extents()?, |point| input.at(point) * input.at(point))?;
+    let smooth = blurred(gpu, &&light, input.extents()?, 3)?;
     gpu.map((&light, &smooth), output, |(light, smooth)| (2.0 * light - smooth).max(0.0).sqrt())
 }
 
 /// Costly work on few pixels, each of which is then read 64 times.
 fn enlarge(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let small = step(gpu, input.extents().map(|it| it / 8), |point| {
+    let small = step(gpu, input.extents()?.map(|it| it / 8), |point| {
         fold(0..8, input.at(point), |value, _| (value.exp() + value.sin()).ln())
     })?;
     gpu.generate(output, |[y, x]| small.at([y / 8, x / 8]))
 }
 
 fn softmax(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let extents @ [rows, _] = input.extents();
+    let extents @ [rows, _] = input.extents()?;
     let (peaks, sums) = (gpu.scratch::<f32, 1>([rows])?, gpu.scratch::<f32, 1>([rows])?);
     gpu.reduce(Max, input, [1], &peaks)?;
     let powers = step(gpu, extents, |[y, x]| (input.at([y, x]) - peaks.at([y])).exp())?;
@@ -155,7 +155,7 @@ fn softmax(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()>
 }
 
 fn equalise(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let levels = gpu.scratch::<u8, 2>(input.extents())?;
+    let levels = gpu.scratch::<u8, 2>(input.extents()?)?;
     let (counts, ranks) = (gpu.scratch::<u32, 1>([256])?, gpu.scratch::<f32, 1>([256])?);
     gpu.map(input, &levels, |value| (value.sqrt() * 255.0).cast())?;
     gpu.histogram(&levels, &counts, |level| level)?;
@@ -164,7 +164,7 @@ fn equalise(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()
 }
 
 fn product(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let extents @ [side, _] = input.extents();
+    let extents @ [side, _] = input.extents()?;
     let active = step(gpu, extents, |point| input.at(point).tanh())?;
     let products = step(gpu, extents, |[y, x]| {
         fold(0..side, 0.0_f32, |sum, k| active.at([y, k]).mul_add(input.at([k, x]), sum))
@@ -174,7 +174,7 @@ fn product(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()>
 
 /// A summed-area table.
 fn integral(gpu: &mut Gpu<'_>, input: Frame<'_>, output: Frame<'_>) -> Result<()> {
-    let rows = gpu.scratch::<f32, 2>(input.extents())?;
+    let rows = gpu.scratch::<f32, 2>(input.extents()?)?;
     gpu.prefix_sum(input, &rows)?;
     gpu.prefix_sum(rows.permute([1, 0]), output.permute([1, 0]))
 }

@@ -41,6 +41,9 @@ pub(super) fn source(schedule: &Schedule, mode: KernelMode) -> String {
         }
     };
     let (fixed, limit) = (schedule.grid.threads, mode.block_limit());
+    // A small grid cannot fill a large GPU, so the compiler should spend registers on having more loads under way.
+    let is_small =
+        fixed.is_some() && schedule.grid.fixed_blocks().is_some_and(|blocks| blocks <= 256);
     let dialect = Dialect {
         prelude: concat!(
             include_str!("progress.cuh"),
@@ -48,8 +51,9 @@ pub(super) fn source(schedule: &Schedule, mode: KernelMode) -> String {
             include_str!("dialect.cuh")
         ),
         declaration: &format!(
-            r#"extern "C" __global__ void __launch_bounds__({}) {NAME}"#,
-            fixed.unwrap_or(limit)
+            r#"extern "C" __global__ void __launch_bounds__({}{}) {NAME}"#,
+            fixed.unwrap_or(limit),
+            if is_small { ", 2" } else { "" }
         ),
         parameters,
         block: "blockIdx.x",

@@ -21,7 +21,7 @@ impl DivisorMarks {
     /// Takes their contents.
     pub(crate) fn judge(marks: &[u8]) -> Result<()> {
         let Some(index) = marks.iter().position(|&mark| mark != 0) else { return Ok(()) };
-        Err(Failure::msg(format_args!("`map` divides an integer by zero at element {index}")))
+        Err(Failure::msg(format_args!("a kernel divides an integer by zero at element {index}")))
     }
 }
 

@@ -3,11 +3,13 @@
 mod control;
 mod divisors;
 mod fuse;
+mod made_buffers;
 mod rebind;
 mod transfers;
 
 pub(crate) use control::{Loop, looped, only_if};
 pub(crate) use divisors::{DivisorMarks, mark_divisors};
 pub(crate) use fuse::{freeze, fuse};
+pub(crate) use made_buffers::renew_made_buffers;
 pub(crate) use rebind::rebind;
 pub(crate) use transfers::split_transfers;

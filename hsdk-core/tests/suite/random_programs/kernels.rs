@@ -1,5 +1,7 @@
 //! Records a program through the public API.
 
+#![expect(clippy::redundant_closure_for_method_calls, reason = "`Val::cast` names several methods")]
+
 use hsdk_core::Scratch;
 use hsdk_core::prelude::*;
 

@@ -135,7 +135,7 @@ fn values(arrays: &[Array], Step { source, border, work, target }: &Step) -> Vec
         Work::Histogram => {
             let mut counts = vec![0; target.values.len()];
             source.values.iter().for_each(|it| {
-                counts.get_mut((it >> 1) as usize).into_iter().for_each(|count| *count += 1)
+                counts.get_mut((it >> 1) as usize).into_iter().for_each(|count| *count += 1);
             });
             counts
         }
