@@ -109,6 +109,8 @@ impl ElementType {
 pub struct Scalar {
     ty: ElementType,
     bits: u128,
+    /// Whether it stays an argument where integers are compiled in.
+    pub(crate) is_varying: bool,
 }
 
 impl Scalar {
@@ -117,7 +119,7 @@ impl Scalar {
         let mut bits = 0;
         bytemuck::bytes_of_mut(&mut bits)[..size_of::<T>()]
             .copy_from_slice(bytemuck::bytes_of(&value));
-        Self { ty: T::TYPE, bits }
+        Self { ty: T::TYPE, bits, is_varying: false }
     }
 
     /// The type that it was made from.

@@ -116,6 +116,13 @@ impl Geometry {
         self.axes().rev().try_fold(1, next).is_some() || self.is_empty()
     }
 
+    /// Whether each index names the same element in both.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let agree = |((extent, own), (_, other))| extent == 1 || own == other;
+        (self.offset, self.extents()) == (other.offset, other.extents())
+            && self.axes().zip(other.axes()).all(agree)
+    }
+
     /// Whether no two indices can name one element.
     pub fn is_distinct(&self) -> bool {
         let mut axes: [_; MAX_RANK] =

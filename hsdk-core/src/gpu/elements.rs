@@ -28,6 +28,7 @@ pub trait Elements: Locate + Sized {
     ///
     /// The call fails unless the index is sure to lie within the shape, as far as the ranges of its terms show.
     /// For any other index, name a [`border`](Self::border).
+    #[track_caller]
     fn at(&self, index: impl Index<Self::Rank>) -> Val<Self::Item>
     where
         Self::Place: GpuVisible,
@@ -193,6 +194,7 @@ pub struct Bordered<'a, R: Elements, E> {
 
 impl<R: Elements<Place: GpuVisible>, E> Bordered<'_, R, E> {
     /// The element at any index, inside the closure of a `generate` or a `map`.
+    #[track_caller]
     pub fn at(&self, index: impl Index<E>) -> Val<R::Item> {
         reads::at(self.view.locate(), index.coordinates().as_ref(), Some(self.border))
     }

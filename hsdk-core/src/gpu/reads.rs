@@ -1,6 +1,7 @@
 //! The tensors that the closure which this thread is tracing has read by index.
 
 use std::cell::RefCell;
+use std::panic::Location;
 
 use hsdk_kernel::trace::{self, Border, Input};
 use hsdk_kernel::{Element, Geometry, Val, ViewError};
@@ -23,6 +24,8 @@ struct Reads {
     is_open: bool,
     list: Vec<Read>,
     bad_view: Option<ViewError>,
+    /// Where the read stands at which tracing has failed.
+    failed: Option<&'static Location<'static>>,
 }
 
 thread_local! {
@@ -36,9 +39,14 @@ impl Noting {
     pub(super) fn begin() -> Self {
         READS.with_borrow_mut(|reads| {
             reads.list.clear();
-            (reads.is_open, reads.bad_view) = (true, None);
+            (reads.is_open, reads.bad_view, reads.failed) = (true, None, None);
         });
         Self(())
+    }
+
+    #[expect(clippy::unused_self, reason = "it shows that they were noted")]
+    pub(super) fn failed_read(&self) -> Option<&'static Location<'static>> {
+        READS.with_borrow(|reads| reads.failed)
     }
 
     /// Hands over each read, in the order in which they became inputs.
@@ -61,6 +69,7 @@ impl Drop for Noting {
 }
 
 /// Outside a closure it gives a value that no closure accepts.
+#[track_caller]
 pub(super) fn at<T: Element>(
     source: Result<Located<'_>, ViewError>,
     index: &[Val<i32>],
@@ -85,5 +94,10 @@ pub(super) fn at<T: Element>(
         reads.list[place].is_elsewhere |= !trace::is_own_point(index);
         Some(reads.list[place].input)
     });
-    input.map_or_else(|| T::zeroed().into(), |input| input.at(index, border))
+    let (had_failed, caller) = (trace::has_failed(), Location::caller());
+    let value = input.map_or_else(|| T::zeroed().into(), |input| input.at(index, border));
+    if !had_failed && trace::has_failed() {
+        READS.with_borrow_mut(|reads| reads.failed = Some(caller));
+    }
+    value
 }

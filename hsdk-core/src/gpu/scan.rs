@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::elements::{Elements, WritableElements};
 use super::handle::Gpu;
 use super::located::Located;
-use super::traced::Request;
+use super::traced::{Request, overwritten};
 use super::{reads, shapes};
 use crate::base::{Failure, Result};
 use crate::tensor::GpuVisible;
@@ -105,6 +105,9 @@ impl Gpu<'_> {
         C: WritableElements<Item = u32, Place: GpuVisible>,
     {
         let (len, counts) = (input.locate()?.geometry.len(), count.locate()?.geometry.len());
+        if input.locate()?.operand.aliases(output.locate()?.operand) {
+            return Err(overwritten("compact"));
+        }
         if counts != 1 {
             return Err(Failure::msg(format_args!(
                 "`compact` needs one element for its count, but is given {counts}"

@@ -87,7 +87,8 @@ impl Request<'_, '_> {
         let (noting, mut leases, mut views) = (Noting::begin(), SmallVec::new(), Ok(()));
         let mut is_disturbed = self.inputs.iter().any(|input| {
             self.disturbs(input.operand, |output| {
-                *output == input.geometry || output.is_dense() && input.geometry.is_dense()
+                output.agrees_with(&input.geometry)
+                    || output.is_dense() && input.geometry.is_dense()
             })
         });
         let call = trace::stage(domain, || {
@@ -95,7 +96,7 @@ impl Request<'_, '_> {
             let mut inputs: Operands = self.inputs.iter().map(|it| it.operand.clone()).collect();
             views = noting.take(|read| {
                 is_disturbed |= self.disturbs(&read.operand, |output| {
-                    !read.is_elsewhere && *output == read.geometry
+                    !read.is_elsewhere && output.agrees_with(&read.geometry)
                 });
                 inputs.push(read.operand);
                 leases.extend(read.lease);
@@ -112,7 +113,9 @@ impl Request<'_, '_> {
         if is_disturbed {
             return Err(overwritten(self.name));
         }
-        let call = call.map_err(|error| match format!("`{}` {error}", self.name) {
+        let place =
+            noting.failed_read().map_or_else(String::new, |it| format!(" (the read is at {it})"));
+        let call = call.map_err(|error| match format!("`{}` {error}{place}", self.name) {
             message if error.is_limit() => Error::new(Code::LimitExceeded, message).into(),
             message => Failure::msg(message),
         });

@@ -59,6 +59,7 @@ impl RecordedRegion {
         if let Some(marks) = &mut research {
             recording = passes::mark_divisors(recording, marks);
         }
+        recording = passes::mark_varying(recording);
         recording = if plan.streams.regions[index].fuses {
             let links: HashSet<_> = sets[0].links().map(Operand::id).collect();
             passes::fuse(recording, plan.options.fusion_seed, |it| {

@@ -195,3 +195,49 @@ fn tiles_and_reductions_work_frame_after_frame_in_each_kind_of_region() {
         check!(len, resident);
     }
 }
+
+#[test]
+fn work_joins_its_source_ahead_of_an_update_of_state() {
+    let phase = Buffer::from_slice(&[3]);
+    let (results, region) = fused(5000, move |gpu, output| {
+        let (mixed, filtered) = (gpu.scratch([5000])?, gpu.scratch([5000])?);
+        gpu.generate(&mixed, |[i]| i * phase.at([0]))?;
+        gpu.map(&phase, &phase, |phase| phase + 1)?;
+        gpu.generate(&filtered, |[i]| {
+            mixed.at([i]) - mixed.border(Border::Constant(-3)).at([i - 1])
+        })?;
+        gpu.map(&filtered, output, |step| step * phase.at([0]))
+    });
+    assert_eq!((results, kinds(region.nodes)), (vec![12; 5000], (2, 0, 0)));
+    let reason = &region.boundaries[0].reason;
+    assert!(
+        region.kernels[0].stages().contains("sub") && reason.contains("needed later"),
+        "{region:?}"
+    );
+}
+
+#[test]
+fn an_integer_that_changes_with_the_iteration_stays_an_argument() {
+    let (sums, results) = (Buffer::<u32>::zeros(3), Log::new());
+    let report = run(graph! {
+        let source = feed(frames(1));
+        let member = step::<u32>(move |gpu, x, y| {
+            let (iteration, terms) = (u32::try_from(gpu.iteration())?, gpu.scratch([3])?);
+            gpu.generate(&terms, |[i]| x.border(Border::Wrap).at([i + iteration.cast_signed()]) * iteration)?;
+            gpu.map((&terms, &sums), (y, &sums), |(term, sum)| (sum + term, sum + term))
+        });
+        let sink = collect(&results);
+        source -> member -> sink;
+        region work: cuda_graph(repeat = 30) { member }
+    });
+    let expected = Vec::from_iter((0..3).map(|i| (0..30).map(|it| (i + it) % 3 * it).sum::<u32>()));
+    assert_eq!((results.take(), report.regions[0].kernels.len()), (vec![expected], 1));
+}
+
+#[test]
+fn a_loop_of_costly_functions_is_not_unrolled() {
+    let (_, region) = fused(100, |gpu, output| {
+        gpu.generate(output, |[i]| fold(0..64, 0.0_f32, |sum, k| sum + (i * k).cast::<f32>().cos()))
+    });
+    assert!(region.kernels[0].source().matches("cosf(").count() <= 16);
+}

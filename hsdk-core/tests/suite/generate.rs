@@ -49,7 +49,11 @@ fn an_index_that_may_go_astray_needs_a_border() {
     assert_fails(
         shifted(2),
         310,
-        &["`generate` may read axis 0, of length 4, anywhere from 2 to 4", ".border("],
+        &[
+            "`generate` may read axis 0, of length 4, anywhere from 2 to 4",
+            ".border(",
+            "generate.rs:",
+        ],
     );
 }
 
@@ -84,6 +88,11 @@ fn an_empty_tensor_gives_only_a_constant() {
 fn a_tensor_that_is_written_is_read_only_in_place() {
     let own = computed(3, |gpu, output| gpu.generate(output, |[i]| output.at([i]) + i));
     assert_eq!(own.unwrap(), [0, 1, 2]);
+    let column = computed(6, |gpu, output| {
+        let view = output.reshape([2, 3]).slice((.., 1..2));
+        gpu.generate(view, |index| view.at(index) + 7)
+    });
+    assert_eq!(column.unwrap(), [0, 7, 0, 0, 7, 0]);
     let next = computed::<u8>(3, |gpu, output| {
         gpu.generate(output, |[i]| output.border(Border::Wrap).at([i + 1]))
     });

@@ -48,6 +48,7 @@ fn agree(quarter: u64) {
             ("unfused", false, options()),
             ("fused", true, options()),
             ("fused at random", true, options().__fuse_at_random(seed)),
+            ("research", true, options().profile(Profile::Research)),
             ("ordinary", true, options().dispatch(Dispatch::Ordinary)),
         ];
         let regions = ways.map(|(name, fuse, options)| {

@@ -139,7 +139,7 @@ impl<'a, 'b> Inclusion<'a, 'b> {
                     let body = self.unrolled_size(id + 1..self.ends[id]);
                     body.saturating_mul(trips.try_into().unwrap_or(0))
                 }
-                _ => 1,
+                op => op.bulk(),
             });
             id = self.ends[id] + 1;
         }

@@ -21,6 +21,9 @@ impl Builder {
             Op::Bound { index, extent, .. } => {
                 range(index).is_within(Range::below(range(extent).low)).then_some(index)
             }
+            Op::Within { value, low, high } => range(value)
+                .is_within(Range { low: low.into(), high: high.into() })
+                .then_some(value),
             Op::Re(z) | Op::Im(z) => match self.code[z].op {
                 Op::Complex { re, im } => Some(if op == Op::Re(z) { re } else { im }),
                 _ => None,

@@ -127,7 +127,7 @@ impl<'a> Writer<'a> {
                 }
                 // The loads of a short body then overlap.
                 let mut body = code[id + 1..].iter().take(SHORT_LOOP).map(|it| it.op);
-                if body.find(|&op| op == Op::End || op.opens_scope()) == Some(Op::End) {
+                if body.find(|&op| op == Op::End || op.opens_scope() || op.bulk() > 1) == Some(Op::End) {
                     self.line(format_args!("_Pragma(\"unroll 16\")"));
                 }
                 self.line(format_args!("for ({ty} v{id} = 0; v{id} < v{trips}; ++v{id}) {{"));

@@ -188,6 +188,18 @@ impl Op {
         operands
     }
 
+    /// About how many simple instructions take as long to compile. It keeps copies of code within bounds.
+    pub(crate) fn bulk(self) -> usize {
+        use Unary::{Acos, Asin, Atan, Cos, Exp, Exp2, Ln, Log2, Log10, Sin, Tan, Tanh};
+        match self {
+            Self::Unary(Sin | Cos | Tan, _) | Self::Binary(Binary::Pow, ..) => 400,
+            Self::Unary(Exp | Exp2 | Ln | Log2 | Log10 | Asin | Acos | Atan | Tanh, _)
+            | Self::Binary(Binary::Atan2 | Binary::Hypot, ..) => 40,
+            Self::Unary(Unary::Sqrt, _) | Self::Binary(Binary::Div | Binary::Rem, ..) => 10,
+            _ => 1,
+        }
+    }
+
     pub(crate) fn opens_scope(self) -> bool {
         matches!(self, Self::Loop(_) | Self::Each(_) | Self::If { .. })
     }

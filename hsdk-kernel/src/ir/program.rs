@@ -115,6 +115,11 @@ impl Stage {
         self.domain.iter().map(|size| size.value(&[])).collect()
     }
 
+    /// That of its own code. See [`Op::bulk`].
+    pub(crate) fn bulk(&self) -> usize {
+        self.code.iter().map(|it| it.op.bulk()).sum()
+    }
+
     /// Each tensor and position that its own code loads.
     pub(crate) fn loads(&self) -> impl Iterator<Item = (usize, Id)> {
         self.code.iter().filter_map(|it| match it.op {

@@ -126,8 +126,8 @@ impl<O: Memory> Draft<O> {
         self.updated.extend(outputs.iter().filter(|it| inputs.contains(it)));
         let scalars = call.scalars.iter().map(|&scalar| match scalar.integer() {
             #[expect(clippy::cast_possible_truncation, reason = "a `u64` is held as its bits")]
-            Some(value) if self.is_frozen => Op::Constant(value as i64),
-            _ if self.is_frozen => Op::Scalar(place(&mut self.scalars, scalar)),
+            Some(value) if self.is_frozen && !scalar.is_varying => Op::Constant(value as i64),
+            None if self.is_frozen => Op::Scalar(place(&mut self.scalars, scalar)),
             _ => {
                 self.scalars.push(scalar);
                 Op::Scalar(self.scalars.len() - 1)

@@ -76,21 +76,24 @@ impl Fuser {
         is_needed: impl Fn(&O) -> bool,
         counter: impl FnMut() -> O,
     ) -> Vec<Fused<O>> {
-        let is_read = |later: &mut dyn Iterator<Item = &Call<O>>, operand: &O| {
-            let mut later = later.skip_while(|call| !call.operands().any(|it| it == operand));
-            later.next().map_or_else(|| is_needed(operand), |call| call.inputs.contains(operand))
-        };
         let mut kernels: Vec<Fused<O>> = Vec::new();
         for (place, call) in calls.iter().enumerate() {
             let mut last = Fused { call: self.freeze(call), parts: vec![place], obstacle: None };
-            while self.join_one(&mut kernels, &mut last, &|it| {
-                is_read(&mut calls[place + 1..].iter(), it)
-            }) {}
+            // The kernels that it has been moved ahead of.
+            let mut passed: Vec<Fused<O>> = Vec::new();
+            loop {
+                let later = || passed.iter().map(|it| &it.call).chain(&calls[place + 1..]);
+                let Some(more) = self.join_one(&mut kernels, &mut last, &later, &is_needed) else {
+                    break;
+                };
+                passed.splice(..0, more);
+            }
             kernels.push(last);
+            kernels.extend(passed);
         }
         for place in 0..kernels.len() {
             let is_needed =
-                |it: &O| is_read(&mut kernels[place + 1..].iter().map(|it| &it.call), it);
+                |it: &O| is_read(kernels[place + 1..].iter().map(|it| &it.call), it, &is_needed);
             if let Some(call) = self.without_unread(&kernels[place].call, is_needed) {
                 kernels[place].call = call;
             }
@@ -98,13 +101,15 @@ impl Fuser {
         self.with_tails(kernels, counter)
     }
 
-    /// Moves an earlier kernel into `last`, if one can and should go there.
-    fn join_one<O: Memory>(
+    /// Joins an earlier kernel and `last`, if one can and should. It takes that kernel out, and also the ones after it
+    /// if they have to follow `last`, which it then returns.
+    fn join_one<'a, O: Memory + 'a, Later: Iterator<Item = &'a Call<O>>>(
         &mut self,
         kernels: &mut Vec<Fused<O>>,
         last: &mut Fused<O>,
-        is_needed: &dyn Fn(&O) -> bool,
-    ) -> bool {
+        later: &impl Fn() -> Later,
+        is_needed: &impl Fn(&O) -> bool,
+    ) -> Option<Vec<Fused<O>>> {
         let feeds =
             |one: &Call<O>, other: &Call<O>| one.outputs.iter().any(|it| other.inputs.contains(it));
         let commutes = |one: &Call<O>, other: &Call<O>| {
@@ -112,26 +117,38 @@ impl Fuser {
                 && !feeds(other, one)
                 && !one.outputs.iter().any(|it| other.outputs.contains(it))
         };
-        last.obstacle = None;
+        // What keeps it from a kernel that it reads says more than what keeps it from a neighbour.
+        let mut obstacles = [None; 2];
         for place in (0..kernels.len()).rev().take(LOOK_BACK) {
             let (earlier, between) = (&kernels[place].call, &kernels[place + 1..]);
-            if !(between.is_empty()
-                || feeds(earlier, &last.call)
-                    && between.iter().all(|it| commutes(earlier, &it.call)))
-            {
+            let is_source = feeds(earlier, &last.call);
+            if !is_source && !between.is_empty() {
                 continue;
             }
-            match self.joined(earlier, &last.call, is_needed) {
+            let can_pass = |call| between.iter().all(|it| commutes(call, &it.call));
+            let passed = if can_pass(earlier) { &[] } else { between };
+            let is_needed = |operand: &O| {
+                let after = |it: &O| is_read(later(), it, is_needed);
+                is_read(passed.iter().map(|it| &it.call), operand, &after)
+            };
+            let joined = if passed.is_empty() || can_pass(&last.call) {
+                self.joined(earlier, &last.call, &is_needed)
+            } else {
+                Err(Obstacle::Between)
+            };
+            match joined {
                 Ok(call) => {
+                    let passed = kernels.split_off(kernels.len() - passed.len());
                     last.call = call;
                     last.parts.extend(kernels.remove(place).parts);
                     last.parts.sort_unstable();
-                    return true;
+                    return Some(passed);
                 }
-                Err(obstacle) => last.obstacle = last.obstacle.or(Some(obstacle)),
+                Err(obstacle) => _ = obstacles[usize::from(!is_source)].get_or_insert(obstacle),
             }
         }
-        false
+        last.obstacle = obstacles[0].or(obstacles[1]);
+        None
     }
 
     fn joined<O: Memory>(
@@ -243,4 +260,14 @@ impl Fuser {
         (is_small && Schedule::lower(&call.program, &call.program.stages, Machine::Gpu).is_some())
             .then_some(call)
     }
+}
+
+/// Whether the first of some calls to name an operand reads it, or if none does, whether it is needed after them.
+fn is_read<'a, O: Memory + 'a>(
+    mut calls: impl Iterator<Item = &'a Call<O>>,
+    operand: &O,
+    is_needed: &impl Fn(&O) -> bool,
+) -> bool {
+    let first = calls.find(|call| call.operands().any(|it| it == operand));
+    first.map_or_else(|| is_needed(operand), |call| call.inputs.contains(operand))
 }

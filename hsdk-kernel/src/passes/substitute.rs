@@ -21,6 +21,8 @@ pub enum Obstacle {
     Conflict,
     #[error("they are independent, and have different sizes")]
     OtherSize,
+    #[error("other work must come after the first and before the second")]
+    Between,
     #[error("one kernel would be too large")]
     TooLarge,
     #[error("one kernel is estimated to take {together:.1} µs, and the two {apart:.1} µs")]

@@ -182,7 +182,7 @@ impl Swept<'_> {
 
     /// How many of a thread's packs it takes in one trip, so that none is taken in vain. The order stays the same.
     fn ahead(&self, packs: Option<i64>) -> usize {
-        let most = AHEAD.min(AHEAD_INSTRUCTIONS / (self.sweep.pack * self.stage.code.len()));
+        let most = AHEAD.min(AHEAD_INSTRUCTIONS / (self.sweep.pack * self.stage.bulk()));
         let packs = packs.and_then(|it| usize::try_from(it).ok()).unwrap_or(1);
         (1..=most).rev().find(|&it| packs.is_multiple_of(it) || packs >= 8 * it).unwrap_or(1)
     }

@@ -122,7 +122,7 @@ impl Lowering {
         let points: usize = patch.iter().product();
         if self.machine == Machine::Gpu
             && (tiling.rows, tiling.columns) != (1, 1)
-            && points * stage.code.len() > PATCH_INSTRUCTIONS
+            && points * stage.bulk() > PATCH_INSTRUCTIONS
         {
             return None;
         }
@@ -287,7 +287,7 @@ fn patch(stage: &Stage, size: &[usize], Tiling { rows, columns, .. }: Tiling) ->
     for (patch, extent) in patch.iter_mut().zip(stage.extents()).rev() {
         if extent > CHANNELS {
             *patch = wanted.next().unwrap_or(1).min(*patch);
-        } else if channels * *patch <= CHANNELS && *patch * stage.code.len() <= PATCH_INSTRUCTIONS {
+        } else if channels * *patch <= CHANNELS && *patch * stage.bulk() <= PATCH_INSTRUCTIONS {
             channels *= *patch;
         } else {
             *patch = 1;

@@ -93,8 +93,8 @@ state_tuples!((A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A
 
 /// A loop inside a kernel. `step` gets the state and each number of the range in turn, and returns the next state.
 ///
-/// Like the closure around it, `step` is called once, on symbolic values. So a long loop costs no more to
-/// compile than a short one.
+/// Like the closure around it, `step` is called once, on symbolic values. A region unrolls it only if it is
+/// short, so a long loop costs little to compile.
 #[expect(clippy::missing_panics_doc, reason = "the types rule it out")]
 pub fn fold<N: Copy + TryInto<i32>, I: Initial>(
     range: impl RangeBounds<N>,

@@ -65,6 +65,11 @@ pub fn stage<O>(
     })
 }
 
+/// Whether the closure that is being traced is already sure to be refused.
+pub fn has_failed() -> bool {
+    TRACE.with_borrow(|trace| trace.fault.is_some())
+}
+
 /// A copy between two dense operands, as work that can be fused.
 #[expect(clippy::missing_panics_doc, reason = "only a closure of the user's can be refused")]
 pub fn copy<O>(ty: ElementType, len: usize, source: O, target: O) -> Call<O> {

@@ -14,6 +14,7 @@ use crate::ir::{Binary, Direction, Expand, Unary};
     message = "`{Self}` cannot be combined with a `Val<{T}>`",
     label = "this must be a `Val<{T}>` or a `{T}`",
     note = "nothing is converted by itself; give both sides one type, with `.cast()` on a `Val` or `as` on a host value",
+    note = "read a `DeviceParam` with `.val()`, and a tensor with `.at(..)`",
     note = "with a complex and a real value, put the complex one first"
 )]
 pub trait Operand<T>: Into<Val<T>> {}

@@ -83,7 +83,7 @@ pub(super) struct Trace {
     /// The instructions of the loops that have ended.
     pub(super) ended: Vec<std::ops::Range<Id>>,
     operations: usize,
-    fault: Option<TraceError>,
+    pub(super) fault: Option<TraceError>,
     /// Every program seen on this thread.
     programs: FxHashSet<Arc<Program>>,
 }

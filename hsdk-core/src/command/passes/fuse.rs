@@ -2,10 +2,11 @@
 //!
 //! Operands start where their storage does, and those of one storage have one length. So two that differ never overlap.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use hsdk_kernel::ElementType::U32;
-use hsdk_kernel::passes::{Fused, Fuser};
+use hsdk_kernel::passes::{self, Fused, Fuser};
 use hsdk_kernel::trace;
 
 use crate::command::operation::{Call, Operation};
@@ -15,6 +16,28 @@ use crate::tensor::{MemoryKind, Operand, StorageId, new_scratch};
 
 /// Up to this size a kernel reaches pinned memory sooner than a copy engine starts.
 const SMALL_TRANSFER_BYTES: usize = 64 << 10;
+
+/// Keeps the integers that change with the iteration from being compiled in.
+pub(crate) fn mark_varying(mut recording: Recording) -> Recording {
+    fn collect<'a>(recording: &'a mut Recording, calls: &mut Vec<(&'a Origin, &'a mut Call)>) {
+        for step in &mut recording.steps {
+            match step {
+                Step::Run(Command { operation: Operation::Traced(call), origin }) => {
+                    calls.push((origin, call));
+                }
+                step => step.body_mut().into_iter().for_each(|body| collect(body, calls)),
+            }
+        }
+    }
+    let (mut calls, mut counts) = (Vec::new(), HashMap::new());
+    collect(&mut recording, &mut calls);
+    passes::mark_varying(calls.into_iter().map(|(Origin { members, iteration, .. }, call)| {
+        let count = counts.entry((members, iteration, Arc::clone(&call.program))).or_insert(0);
+        *count += 1;
+        ((members, *count), call)
+    }));
+    recording
+}
 
 /// Compiles in the extents and integers of all generated kernels that are not elementwise, and fuses none.
 pub(crate) fn freeze(mut recording: Recording) -> Recording {
