@@ -34,9 +34,7 @@ pub use shape::{
 };
 pub(crate) use slot::Pool;
 pub(crate) use spec::{TensorSpec, TensorType};
-#[cfg(feature = "dlpack")]
-pub(crate) use storage::BufferState;
-pub(crate) use storage::{Role, Serial, Storage, StorageId};
+pub(crate) use storage::{BufferState, Role, Serial, Storage, StorageId};
 pub use typed::Tensor;
 pub(crate) use typed::View;
 pub(crate) use users::{UseLog, log_uses_to};
