@@ -239,5 +239,6 @@ fn a_loop_of_costly_functions_is_not_unrolled() {
     let (_, region) = fused(100, |gpu, output| {
         gpu.generate(output, |[i]| fold(0..64, 0.0_f32, |sum, k| sum + (i * k).cast::<f32>().cos()))
     });
-    assert!(region.kernels[0].source().matches("cosf(").count() <= 16);
+    let source = region.kernels[0].source();
+    assert!(source.matches("cosf(").count() <= 16 && source.contains("_Pragma(\"unroll 1\")\n"));
 }

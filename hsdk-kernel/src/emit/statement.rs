@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use super::Dialect;
 use super::expression::{c_type, expression};
 use crate::element::ElementType;
-use crate::ir::{Effect, Id, Instruction, Op, Range};
+use crate::ir::{Effect, Id, Instruction, Op, Range, ends};
 use crate::schedule::{Pack, Schedule, split_position};
 
 const SHORT_LOOP: usize = 32;
@@ -13,6 +13,7 @@ const SHORT_LOOP: usize = 32;
 pub(super) struct Writer<'a> {
     schedule: &'a Schedule,
     dialect: &'a Dialect<'a>,
+    ends: Vec<Id>,
     text: String,
     depth: usize,
 }
@@ -28,7 +29,8 @@ fn held(ty: ElementType) -> &'static str {
 
 impl<'a> Writer<'a> {
     pub(super) fn write(schedule: &'a Schedule, dialect: &'a Dialect<'a>) -> String {
-        let mut this = Self { schedule, dialect, text: String::new(), depth: 2 };
+        let mut this =
+            Self { schedule, dialect, ends: ends(&schedule.code), text: String::new(), depth: 2 };
         (0..schedule.code.len()).for_each(|id| this.statement(id));
         this.text
     }
@@ -125,10 +127,13 @@ impl<'a> Writer<'a> {
                     let Op::Carry(first) = it.op else { break };
                     self.line(format_args!("{} v{carry} = v{first};", held(it.ty)));
                 }
-                // The loads of a short body then overlap.
-                let mut body = code[id + 1..].iter().take(SHORT_LOOP).map(|it| it.op);
-                if body.find(|&op| op == Op::End || op.opens_scope() || op.bulk() > 1) == Some(Op::End) {
+                // The loads of a short body then overlap, and a costly one is compiled only once.
+                let body = &code[id + 1..self.ends[id]];
+                let bulk: usize = body.iter().map(|it| it.op.bulk()).sum();
+                if bulk < SHORT_LOOP && !body.iter().any(|it| it.op.opens_scope()) {
                     self.line(format_args!("_Pragma(\"unroll 16\")"));
+                } else if bulk > 2 * body.len() {
+                    self.line(format_args!("_Pragma(\"unroll 1\")"));
                 }
                 self.line(format_args!("for ({ty} v{id} = 0; v{id} < v{trips}; ++v{id}) {{"));
             }
