@@ -35,6 +35,7 @@ pub(super) struct Block<'a> {
     /// Each is initialised, and nothing else touches it while the block runs, unless both only read it.
     pub(super) tensors: &'a [*mut [u8]],
     pub(super) has_borders: bool,
+    pub(super) is_aligned: bool,
     pub(super) number: usize,
 }
 
@@ -158,12 +159,7 @@ impl Block<'_> {
                 }
                 Op::Block => self.set_number(id, self.number),
                 Op::Threads => self.set_number(id, THREADS),
-                Op::Aligned => {
-                    self.set_number(
-                        id,
-                        self.tensors.iter().all(|it| it.addr().is_multiple_of(16)).into(),
-                    );
-                }
+                Op::Aligned => self.set_number(id, self.is_aligned.into()),
                 Op::IsLast { blocks, .. } => {
                     let is_last = self.number + 1 == self.count(blocks);
                     self.set_number(id, is_last.into());

@@ -102,9 +102,12 @@ impl Interpreter {
             );
 
             let (code, tensors, has_borders) = (&schedule.code, &self.tensors, *has_borders);
-            let mut block = Block { code, ends, columns, values, tensors, has_borders, number: 0 };
+            let is_aligned = tensors.iter().all(|it| it.addr().is_multiple_of(16));
+            let grid = if is_aligned { &schedule.grid } else { &schedule.grid.unaligned() };
+            let mut block =
+                Block { code, ends, columns, values, tensors, has_borders, is_aligned, number: 0 };
             let first = block.set_leaves(&call.scalars);
-            for number in 0..schedule.grid.blocks(&call.scalars, THREADS) {
+            for number in 0..grid.blocks(&call.scalars, THREADS) {
                 block.number = number;
                 block.run(first);
             }
@@ -120,5 +123,30 @@ pub fn splat(element: &[u8], target: &mut [u8]) {
         let more = filled.min(target.len() - filled);
         target.copy_within(..more, filled);
         filled += more;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{ElementType, trace};
+
+    #[test]
+    fn the_threads_of_a_gpu_cover_each_length_whether_or_not_it_is_aligned() {
+        for (len, skipped) in
+            [1, 3, 4, 1023, 1024, 1027, 2051].into_iter().flat_map(|it| [(it, 0), (it, 1)])
+        {
+            let mut memory = [(); 2].map(|()| vec![0_u128; 520]);
+            let [source, target] = memory
+                .each_mut()
+                .map(|it| &mut bytemuck::cast_slice_mut::<_, u32>(it)[skipped..][..len]);
+            source.iter_mut().zip(1..).for_each(|(it, number)| *it = number);
+            let [from, to] =
+                [&mut *source, &mut *target].map(|it| it.as_mut_ptr().expose_provenance());
+            let call = trace::copy(ElementType::U32, len, from, to);
+            // SAFETY: both are ours alone, and have that many bytes.
+            unsafe { Interpreter::like_a_gpu().run(&call, |&address| (address, 4 * len)) };
+            assert_eq!(source, target);
+        }
     }
 }

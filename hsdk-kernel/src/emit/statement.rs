@@ -137,6 +137,9 @@ impl<'a> Writer<'a> {
                 }
                 self.line(format_args!("for ({ty} v{id} = 0; v{id} < v{trips}; ++v{id}) {{"));
             }
+            Op::Each(count) if code[count].op == Op::Threads => {
+                self.line(format_args!("{{ const {ty} v{id} = {thread};"));
+            }
             Op::Each(count) => match (self.schedule.grid.threads, self.schedule.ranges[count].value()) {
                 (Some(fixed), Some(points)) => {
                     // With a known number of turns, the compiler can start all of their loads at once.

@@ -29,21 +29,27 @@ impl Lowering {
 
         let (len, pack) = (code.product(&extents), self.pack(stage));
         let [block, threads] = [Op::Block, Op::Threads].map(|op| code.push(I32, op));
-        let first_pack = code.mul(block, threads);
-        let end_pack = code.add(first_pack, threads);
-        let first_single = if pack == 1 {
-            first_pack
-        } else {
-            self.whole_packs(code, stage, len, pack, [first_pack, end_pack])
-        };
-        let end = code.scaled(pack as i128, end_pack, 0);
-        let end = code.min(end, len);
-        let singles = code.sub(end, first_single);
-        let singles = counted(code, singles);
-        code.each(singles, |code, single| {
-            let position = code.add(first_single, single);
-            let point = code.coordinates(position, &extents);
-            compute(code, &point);
+        // The first threads take a whole pack each, and the others one element of the rest. Small kernels spend much of
+        // their time on this arithmetic, so there is as little as can be.
+        let whole = if pack == 1 { code.number(0) } else { self.whole_packs(code, len, pack) };
+        code.each(threads, |code, thread| {
+            let thread = code.join(block, threads, thread);
+            let has_pack = code.less(thread, whole);
+            code.when(has_pack, 100, |code| {
+                let points = (0..pack).map(|lane| {
+                    [code.scaled(pack as i128, thread, lane as i128)].into_iter().collect()
+                });
+                let points: Vec<Ids> = points.collect();
+                compute_together(code, stage, &points);
+            });
+            let skipped = code.scaled(pack as i128 - 1, whole, 0);
+            let position = code.add(thread, skipped);
+            let tests = [code.not(has_pack), code.less(position, len)];
+            let has_single = code.all(tests);
+            code.when(has_single, 100, |code| {
+                let point = code.coordinates(position, &extents);
+                compute(code, &point);
+            });
         });
         Grid::by_thread(sizes, pack)
     }
@@ -59,41 +65,14 @@ impl Lowering {
         }
     }
 
-    /// Computes those of the block's packs that are whole and aligned. Returns its first element after them.
-    fn whole_packs(
-        &mut self,
-        code: &mut Builder,
-        stage: &Stage,
-        len: Id,
-        pack: usize,
-        [first, end]: [Id; 2],
-    ) -> Id {
+    /// There are none unless all operands are aligned.
+    fn whole_packs(&mut self, code: &mut Builder, len: Id, pack: usize) -> Id {
         self.tensors.iter_mut().for_each(|it| it.is_aligned = true);
         let (is_aligned, size, none) =
             (code.push(BOOLEAN, Op::Aligned), code.number(pack), code.number(0));
         let whole = code.div(len, size);
-        let whole = code.select(is_aligned, whole, none);
-        let end = code.min(end, whole);
-        let count = code.sub(end, first);
-        let count = counted(code, count);
-        code.each(count, |code, number| {
-            let number = code.add(first, number);
-            let points = (0..pack).map(|lane| {
-                [code.scaled(pack as i128, number, lane as i128)].into_iter().collect()
-            });
-            let points: Vec<Ids> = points.collect();
-            compute_together(code, stage, &points);
-        });
-        let rest = code.max(first, whole);
-        code.mul(rest, size)
+        code.select(is_aligned, whole, none)
     }
-}
-
-/// A number of a block's elements, or zero if that came out negative.
-fn counted(code: &mut Builder, difference: Id) -> Id {
-    let none = code.number(0);
-    let count = code.max(difference, none);
-    code.cast(count, I32)
 }
 
 /// All loads come before all writes, so that they overlap.

@@ -11,7 +11,7 @@ pub(super) const WARP: usize = 32;
 pub struct Grid {
     /// Their product is the number of things that the blocks share.
     things: Sizes,
-    /// How many of them a block takes, or a thread if the number of threads is open.
+    /// How many of them a block takes, or a thread if the number of threads is open. Then each that is left over has a thread too.
     share: usize,
     /// How many blocks there are for each share.
     times: Size,
@@ -41,16 +41,28 @@ impl Grid {
         self.threads = self.threads.map(|_| most.clamp(1, THREADS).next_multiple_of(WARP));
     }
 
+    /// The grid for a call with an operand that does not start at a multiple of 16 bytes.
+    #[must_use]
+    pub fn unaligned(&self) -> Self {
+        Self { share: if self.threads.is_some() { self.share } else { 1 }, ..self.clone() }
+    }
+
+    /// How many blocks, or threads if their number is open, the things need.
     #[inline]
-    fn things(&self, scalars: &[Scalar]) -> usize {
-        self.things.iter().map(|it| it.value(scalars)).product()
+    fn takers(&self, scalars: &[Scalar]) -> usize {
+        let things: usize = self.things.iter().map(|it| it.value(scalars)).product();
+        if self.threads.is_some() {
+            things.div_ceil(self.share)
+        } else {
+            things / self.share + things % self.share
+        }
     }
 
     /// How many blocks there are, if each has at most `limit` threads. That must be at least [`THREADS`].
     #[inline]
     pub fn blocks(&self, scalars: &[Scalar], limit: usize) -> usize {
-        let share = self.share * if self.threads.is_some() { 1 } else { limit };
-        self.things(scalars).div_ceil(share) * self.times.value(scalars)
+        self.takers(scalars).div_ceil(if self.threads.is_some() { 1 } else { limit })
+            * self.times.value(scalars)
     }
 
     /// The same, if no scalar changes it.
@@ -63,8 +75,6 @@ impl Grid {
     /// How many threads each of those has.
     #[inline]
     pub fn threads(&self, scalars: &[Scalar], limit: usize) -> usize {
-        self.threads.unwrap_or_else(|| {
-            self.things(scalars).div_ceil(self.share).next_multiple_of(WARP).min(limit)
-        })
+        self.threads.unwrap_or_else(|| self.takers(scalars).next_multiple_of(WARP).min(limit))
     }
 }

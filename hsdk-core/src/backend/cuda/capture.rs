@@ -80,7 +80,7 @@ impl Capturer<'_> {
     fn blocks(&mut self, command: &Command, mode: KernelMode) -> Result<Option<usize>, Error> {
         let Operation::Traced(call) = &command.operation else { return Ok(None) };
         let plain = self.kernels.generated(&call.program, KernelMode::Plain)?;
-        Ok(Some(plain.grid.blocks(&call.scalars, mode.block_limit())))
+        Ok(Some(plain.shape(call, mode)[0]))
     }
 
     /// Captures steps that do not branch. If the last is a generated kernel, it gets the `finale`'s mode.

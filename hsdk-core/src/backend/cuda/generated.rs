@@ -18,13 +18,20 @@ pub(super) struct Generated {
 }
 
 impl Generated {
+    /// The blocks and the threads of each that a call would have in a mode.
+    pub(super) fn shape(&self, call: &Call, mode: KernelMode) -> [usize; 2] {
+        let is_aligned = call.operands().all(|it| it.address().is_multiple_of(16));
+        let (grid, limit) =
+            (if is_aligned { &self.grid } else { &self.grid.unaligned() }, mode.block_limit());
+        [grid.blocks(&call.scalars, limit), grid.threads(&call.scalars, limit)]
+    }
+
     pub(super) fn geometry(&self, call: &Call) -> Geometry {
         // No device has the memory for a grid that is too large, and the driver would refuse it.
-        let (narrow, limit) =
-            (|count| [u32::try_from(count).unwrap_or(u32::MAX), 1, 1], self.mode.block_limit());
-        let (blocks, threads) =
-            (self.grid.blocks(&call.scalars, limit), self.grid.threads(&call.scalars, limit));
-        Geometry { grid: narrow(blocks), block: narrow(threads), shared_bytes: 0 }
+        let [grid, block] = self
+            .shape(call, self.mode)
+            .map(|count| [u32::try_from(count).unwrap_or(u32::MAX), 1, 1]);
+        Geometry { grid, block, shared_bytes: 0 }
     }
 }
 

@@ -187,6 +187,36 @@ fn one_sessions_export_is_anothers_weights() {
 }
 
 #[test]
+fn a_tensor_that_is_not_aligned_for_wide_loads_is_read_whole() {
+    let (outlet, samples) = Outlet::new();
+    let graph = graph! {
+        let source = feed([Vec::from_iter(0..3002_u32)]);
+        let outlet = outlet;
+        source -> outlet;
+    };
+    try_run(graph, real()).unwrap();
+    let export = samples.receive().unwrap().into_dlpack().unwrap();
+    // SAFETY: the export is ours and finished, and stays within its memory without its first element.
+    let tail = Arc::new(unsafe {
+        let tensor = &mut export.cast::<DLManagedTensorVersioned>().as_mut().dl_tensor;
+        (tensor.byte_offset, *tensor.shape) = (4, 3001);
+        DlpackTensor::<u32>::from_raw(export).unwrap()
+    });
+    for is_indexed in [false, true] {
+        let tail = Arc::clone(&tail);
+        let add = step(move |gpu, input, output| {
+            if is_indexed {
+                gpu.generate(output, |i| input.at(i) + Flat(&*tail).at(i))
+            } else {
+                gpu.map((input, &*tail), output, |(x, y)| x + y)
+            }
+        });
+        let (results, _) = through_region(vec![vec![10; 3001]], add, real()).unwrap();
+        assert_eq!(results, [Vec::from_iter(11..3012)]);
+    }
+}
+
+#[test]
 fn a_lender_gets_each_tensor_back_from_two_partitions_at_rest() {
     let alive = Arc::new(());
     let reader = || {
