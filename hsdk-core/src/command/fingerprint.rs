@@ -1,5 +1,6 @@
 //! Sums up what a region's members record, so that recording again can be compared with it.
 
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rustc_hash::FxHashMap;
@@ -14,6 +15,16 @@ pub(crate) struct Fingerprint {
     entries: Vec<Entry>,
     /// Each recording uses its memory again.
     uses: Uses,
+    /// The buffers that `record` has made, and that carry values from launch to launch. No others can stand for them.
+    pub(crate) state: HashSet<Serial>,
+}
+
+/// How a call of `record` differs from the one that was captured.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Difference {
+    Work,
+    /// It has made a new buffer in the place of one that was taken for state.
+    RemadeState,
 }
 
 /// How many operands a recording has had so far, and at which of them each that it has made was first used.
@@ -71,19 +82,26 @@ impl Fingerprint {
         self.entries.extend(call.entries(&mut self.uses));
     }
 
-    /// Takes the same calls again, in their order, and says of each whether it did the same.
-    pub(crate) fn comparer(&mut self) -> impl FnMut(&Recorded<'_>) -> bool {
-        let (mut first, uses) = (self.entries.iter(), &mut self.uses);
+    /// Takes the same calls again, in their order, and says of each how it differs.
+    pub(crate) fn comparer(&mut self) -> impl FnMut(&Recorded<'_>) -> Option<Difference> {
+        let (mut first, uses, state) = (self.entries.iter(), &mut self.uses, &self.state);
         uses.count = 0;
         uses.first.clear();
         move |call| {
-            call.entries(uses).all(|again| match (first.next(), &again) {
+            call.entries(uses).find_map(|again| match (first.next(), &again) {
                 (Some(Entry::Work(old)), Entry::Work(new))
-                | (Some(Entry::End(old)), Entry::End(new)) => old == new,
-                (Some(Entry::Operand(old, made)), Entry::Operand(new, remade)) => {
-                    old == new || (made.is_some() && made == remade)
+                | (Some(Entry::End(old)), Entry::End(new))
+                    if old == new =>
+                {
+                    None
                 }
-                _ => false,
+                (Some(Entry::Operand(old, _)), Entry::Operand(new, _)) if old == new => None,
+                (Some(Entry::Operand(old, made @ Some(_))), Entry::Operand(_, remade))
+                    if made == remade =>
+                {
+                    state.contains(old).then_some(Difference::RemadeState)
+                }
+                _ => Some(Difference::Work),
             })
         }
     }

@@ -12,7 +12,7 @@ mod recording;
 pub use argument::RawStream;
 pub(crate) use argument::{Argument, ArgumentList};
 pub(crate) use fault::Fault;
-pub(crate) use fingerprint::{Fingerprint, Recorded};
+pub(crate) use fingerprint::{Difference, Fingerprint, Recorded};
 pub(crate) use kernel_code::{Image, KernelCode};
 pub use launch_config::LaunchConfig;
 pub(crate) use operation::{Call, Operands, Operation, RawCall, STORE_BYTES, Transfer};

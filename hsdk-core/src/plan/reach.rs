@@ -28,7 +28,7 @@ impl Blueprint {
         })
     }
 
-    /// Whether both get every frame of some operator, while neither lies behind the other.
+    /// Whether both get all that some operator sends their way, while neither lies behind the other.
     pub(crate) fn are_side_by_side(&self, one: OperatorId, other: OperatorId) -> bool {
         let is_lossless = |edge: &EdgeId| {
             let (edge, to) = (&self.edges[*edge], self.edges[*edge].to);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::recorder::SlotSet;
 use crate::base::{Code, Error};
-use crate::command::{Fault, Fingerprint, Operation, Recorded};
+use crate::command::{Difference, Fault, Fingerprint, Operation, Recorded};
 use crate::edge::Overrides;
 use crate::graph::Region;
 use crate::operator::Operators;
@@ -45,21 +45,21 @@ impl Audit {
         region: &Region,
         operators: &Operators,
     ) -> Result<(), Fault> {
-        let (started, began, mut is_same) =
+        let (started, began, mut compare) =
             (Instant::now(), Serial::next(), self.fingerprint.comparer());
-        let mut differs = false;
-        let compare = |_, operations: &mut Vec<_>, sets: Batch| {
-            differs = !is_same(&Recorded { operations, began });
+        let mut difference = None;
+        let after = |_, operations: &mut Vec<_>, sets: Batch| {
+            difference = compare(&Recorded { operations, began });
             sets.discard();
             operations.clear();
-            if differs { Err("different work".into()) } else { Ok(()) }
+            if difference.is_some() { Err("different work".into()) } else { Ok(()) }
         };
         let Fault { suspects, failure } = match set.call_members(
             plan,
             region,
             operators,
             (&mut self.operations, &mut self.scratch),
-            compare,
+            after,
         ) {
             Ok(again) if again == overrides => {
                 self.quickest = self.quickest.min(started.elapsed());
@@ -69,15 +69,20 @@ impl Audit {
             Ok(_) => {
                 Fault { suspects: vec![region.chain.len() - 1], failure: "other metadata".into() }
             }
-            Err(fault) if differs => fault,
+            Err(fault) if difference.is_some() => fault,
             Err(fault) => {
                 Fault { failure: format!("an error ({})", fault.failure).into(), ..fault }
             }
         };
-        let message = format!(
-            "recording again gave {failure}, so `record` depends on a host value that has changed, and that a \
-             replay does not see; put the value in a `DeviceParam`"
-        );
+        let message = if difference == Some(Difference::RemadeState) {
+            "`record` makes a new buffer in each call, has the GPU write it, and keeps it, but a replay writes only the \
+             first; make it once, as a field or in `setup`".into()
+        } else {
+            format!(
+                "recording again gave {failure}, so `record` depends on a host value that has changed, and that a \
+                 replay does not see; put the value in a `DeviceParam`"
+            )
+        };
         Err(Fault { suspects, failure: Error::new(Code::RecordingChanged, message).into() })
     }
 }

@@ -191,6 +191,7 @@ impl SlotSet {
         let recording: Recording =
             commands.map(|(operation, origin)| Step::Run(Command { operation, origin })).collect();
         recording.try_each(refuse_pageable)?;
+        fingerprint.state = passes::made_state(&recording, began);
         let recording = passes::renew_made_buffers(recording, began);
         check_writes(&recording, self.rewritten(plan, region))?;
         Ok((

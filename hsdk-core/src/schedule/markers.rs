@@ -175,8 +175,9 @@ fn refuse_if_beside(
     }
     let [writer, reader] = [writer, reader].map(|it| title(&state.plan, it));
     let message = format!(
-        "{reader} reads a buffer that {writer} writes on another branch of the same frames, so it could see that of any \
-         frame; pass the frames through {writer} first, or if any frame's will do, give one branch `when_full = drop_oldest`"
+        "{reader} reads a buffer that {writer} writes on another branch from the same operator, so it could see that of any \
+         frame; pass the frames through {writer} first, or if any frame's will do, give one branch `when_full = drop_oldest`; \
+         a reader that also writes it later can say so with `cx.will_write` in `setup`"
     );
     Err(Error::new(Code::BufferShared, message))
 }

@@ -189,3 +189,22 @@ fn a_buffer_that_record_makes_is_new_in_each_frame_unless_it_is_kept() {
         assert_eq!([second(false), second(true)], [[103, 204, 305], [103, 205, 307]]);
     }
 }
+
+#[test]
+fn a_written_buffer_that_record_makes_anew_and_keeps_is_refused() {
+    let keeping = |is_written: bool| {
+        let latest = Mutex::new(None);
+        step(move |gpu, x, y| {
+            let sums = Buffer::from_slice(&[100, 200, 300]);
+            gpu.map((x, &sums), y, |(x, sum)| x + sum)?;
+            if is_written {
+                gpu.copy(y, &sums)?;
+            }
+            *latest.lock().unwrap() = Some(sums);
+            Ok(())
+        })
+    };
+    let parts = ["makes a new buffer in each call", "`setup`"];
+    assert_fails(through_region(frames(2), keeping(true), options()), 306, &parts);
+    assert_eq!(through_region(frames(2), keeping(false), options()).unwrap().0[1], [103, 204, 305]);
+}

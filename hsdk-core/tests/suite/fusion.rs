@@ -242,3 +242,72 @@ fn a_loop_of_costly_functions_is_not_unrolled() {
     let source = region.kernels[0].source();
     assert!(source.matches("cosf(").count() <= 16 && source.contains("_Pragma(\"unroll 1\")\n"));
 }
+
+#[test]
+fn a_store_that_fused_copies_drop_does_not_come_back() {
+    const LEN: usize = 50_000;
+    let (phase, frame) = (Buffer::from_slice(&[3]), Buffer::from_slice(&vec![-1; LEN]));
+    let history = Buffer::<i32>::zeros(LEN);
+    let (results, _) = fused(LEN, move |gpu, output| {
+        let ramp = gpu.scratch([LEN / 2])?;
+        gpu.generate(&ramp, |[i]| i * phase.at([0]))?;
+        gpu.copy(&frame, output)?;
+        gpu.copy(output, &history)?;
+        gpu.map(&phase, &phase, |phase| phase + 1)?;
+        gpu.generate(output, |[i]| ramp.at([i / 2]))
+    });
+    assert!(results.into_iter().eq((0..).map(|i| i / 2 * 3).take(LEN)));
+
+    let (state, frame) = (Buffer::from_slice(&vec![5; LEN]), Buffer::from_slice(&vec![-1; LEN]));
+    let (history, small) = (Buffer::<i32>::zeros(LEN), Buffer::zeros(3));
+    let (results, _) = fused(LEN, move |gpu, output| {
+        let half = gpu.scratch([LEN / 2])?;
+        gpu.generate(&half, |[i]| state.at([2 * i]))?;
+        gpu.copy(&frame, &state)?;
+        gpu.copy(&state, &history)?;
+        gpu.fill(&small, 1)?;
+        gpu.generate(output, |[i]| half.at([i / 2]))?;
+        gpu.fill(&state, 5)
+    });
+    assert!(results.iter().all(|&it| it == 5));
+}
+
+#[test]
+fn a_loop_that_grows_with_the_iteration_is_not_taken_to_be_endless() {
+    let mut report = run(graph! {
+        let source = feed([vec![1.0; 100_000]]);
+        let member = step::<f32>(|gpu, x, y| {
+            let (sines, trips) = (gpu.scratch([100_000])?, gpu.iteration() + 1);
+            gpu.map(x, &sines, |x| x.sin().exp().powf(1.5))?;
+            let sines = sines.border(Border::Wrap);
+            gpu.generate(y, |[i]| fold(0..trips, 0.0, |sum, k| sum + sines.at([i + 999 * k])))
+        });
+        source -> member;
+        region work: cuda_graph(repeat = 6) { member }
+    });
+    let reason = report.regions.remove(0).boundaries.remove(0).reason;
+    let micros: Vec<f64> = reason.split(' ').filter_map(|it| it.parse().ok()).collect();
+    assert!(micros.len() == 2 && micros.iter().all(|&it| it < 100.0), "{reason}");
+}
+
+#[test]
+fn a_tile_holds_the_border_of_a_view_that_shrinks_with_the_iteration() {
+    const LEN: usize = 300_000;
+    for (border, beyond) in [(Border::Clamp, 219_999), (Border::Mirror, 139_999)] {
+        let results = Log::new();
+        run(graph! {
+            let source = feed([Vec::from_iter((0..).take(LEN))]);
+            let member = step::<i32>(move |gpu, x, y| {
+                let roots = gpu.scratch([LEN])?;
+                gpu.map(x, &roots, |x| (x.cast::<f64>() * x.cast::<f64>()).sqrt().cast::<i32>())?;
+                let part = roots.slice(..LEN - 20_000 * gpu.iteration()).border(border);
+                gpu.generate(y, |[i]| fold(0..9, i32::MIN, |most, k| part.at([i + k]).max(most)))
+            });
+            let sink = collect(&results);
+            source -> member -> sink;
+            region work: cuda_graph(repeat = 5) { member }
+        });
+        let results = results.take().remove(0);
+        assert_eq!([results[0], results[219_995], results[LEN - 1]], [8, 219_999, beyond]);
+    }
+}

@@ -341,3 +341,11 @@ pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
         (0..12_000).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(5)));
     assert!(tries.any(|_| holds()), "it has never come to hold");
 }
+
+/// Those of `HSDK_SEEDS`, if that is set.
+pub(crate) fn seeds(usual: std::ops::Range<u64>) -> std::ops::Range<u64> {
+    std::env::var("HSDK_SEEDS").map_or(usual, |range| {
+        let (first, end) = range.split_once("..").expect("`HSDK_SEEDS` is a range");
+        first.parse().unwrap()..end.parse().unwrap()
+    })
+}

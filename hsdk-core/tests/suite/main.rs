@@ -45,6 +45,7 @@ mod prebuilt;
 mod profiles;
 mod random_maps;
 mod random_programs;
+mod random_sequences;
 mod raw;
 mod recorded_inputs;
 mod recovery;

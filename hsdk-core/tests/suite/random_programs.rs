@@ -36,12 +36,8 @@ fn results(program: &Program, fuse: bool, options: Options) -> (Vec<Vec<i32>>, R
 
 /// With `HSDK_SEEDS`, each of the four tests takes its quarter of those.
 fn agree(quarter: u64) {
-    let range = std::env::var("HSDK_SEEDS").unwrap_or("0..48".into());
-    let (first, end) = range.split_once("..").expect("`HSDK_SEEDS` is a range");
-    let seeds =
-        (first.parse().unwrap()..end.parse::<u64>().unwrap()).filter(|it| it % 4 == quarter);
     let (mut tiles, mut saved) = (0, 0);
-    for seed in seeds {
+    for seed in seeds(0..48).filter(|it| it % 4 == quarter) {
         let program = Program::random(seed);
         let expected = reference::run(&program);
         let ways = [

@@ -28,6 +28,8 @@ const SHARED_WAIT: f64 = 60.0;
 const REMOTE_WAIT: f64 = 3000.0;
 /// How many trips of a loop wait together.
 const TRIPS_AT_ONCE: f64 = 4.0;
+/// How many trips a loop is taken to make if its bounds are arguments.
+const UNKNOWN_TRIPS: f64 = 16.0;
 /// How far apart neighbouring threads are taken to be in what depends on data.
 const SCATTERED: f64 = 4.0;
 
@@ -112,7 +114,8 @@ impl Schedule {
                     ));
                 }
                 Op::Loop(trips) => {
-                    let trips = self.ranges[trips].high as f64;
+                    let most = self.ranges[trips].high;
+                    let trips = if most < i32::MAX.into() { most as f64 } else { UNKNOWN_TRIPS };
                     let waits = turns * (trips / TRIPS_AT_ONCE).ceil();
                     open.push(Scope { warps: warps * trips, turns: turns * trips, waits });
                 }

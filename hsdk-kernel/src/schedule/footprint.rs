@@ -68,12 +68,10 @@ fn reaches(code: &Builder, stage: &Stage) -> Vec<Reach> {
                     Range::point(offsets.low * factor).union(Range::point(offsets.high * factor));
                 Reach { axis, scale: scale * factor, offsets }
             }),
-            Op::Bound { rule, index, extent } => bounded(
-                reaches[index],
-                Some(rule),
-                Range::below(code.ranges[extent].high),
-                &extents,
-            ),
+            // Of the extents that an argument may have, the least moves an index furthest.
+            Op::Bound { rule, index, extent } => {
+                bounded(reaches[index], Some(rule), Range::below(code.ranges[extent].low), &extents)
+            }
             Op::Binary(op @ (Binary::Min | Binary::Max), a, b) => {
                 let [a, b] = if reaches[a].scale == 0 { [b, a] } else { [a, b] };
                 let (Range { low, high }, all) = (code.ranges[b], code.ranges[id]);

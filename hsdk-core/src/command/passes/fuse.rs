@@ -143,7 +143,7 @@ fn fuse_in(
     steps.into_iter().chain(fuse_run(run, fuser, is_needed)).collect()
 }
 
-/// Copies and fills alone stay as they are, and so need no compiler.
+/// A run of only copies and fills stays as it is, and so needs no compiler. So does one of them that joins no other work.
 fn fuse_run(
     run: Vec<Command>,
     fuser: &mut Fuser,
@@ -157,23 +157,17 @@ fn fuse_run(
     let (mut steps, mut first_boundary) = (Vec::new(), run[0].origin.boundary);
     for Fused { call, parts, obstacle } in fuser.fuse(&calls, is_needed, || new_scratch(U32, 1)) {
         let (first, last) = (&run[parts[0]].origin, &run[parts[parts.len() - 1]].origin);
-        let mut boundary = first_boundary.take().or(obstacle.map(Boundary::Kernels));
-        if parts.iter().any(|&part| is_traced(&run[part])) {
-            let origin = Origin {
-                members: *first.members.start()..=*last.members.end(),
-                iteration: first.iteration,
-                boundary,
-            };
-            steps.push(Step::Run(Command { operation: Operation::Traced(call), origin }));
-        } else {
-            steps.extend(parts.iter().map(|&part| {
-                let origin = Origin { boundary: boundary.take(), ..run[part].origin.clone() };
-                Step::Run(Command {
-                    operation: run[part].operation.rebound(Operand::clone),
-                    origin,
-                })
-            }));
-        }
+        let origin = Origin {
+            members: *first.members.start()..=*last.members.end(),
+            iteration: first.iteration,
+            boundary: first_boundary.take().or(obstacle.map(Boundary::Kernels)),
+        };
+        // Several cannot stand for their kernel: it may have dropped a store, which other work has then moved past.
+        let operation = match parts[..] {
+            [only] if !is_traced(&run[only]) => run[only].operation.rebound(Operand::clone),
+            _ => Operation::Traced(call),
+        };
+        steps.push(Step::Run(Command { operation, origin }));
     }
     steps
 }

@@ -1,6 +1,6 @@
 //! A buffer that `record` makes and then drops is new in each frame outside a region, and so must be in a replay.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use crate::base::lock;
@@ -9,27 +9,40 @@ use crate::command::recording::{Command, Recording, Step};
 use crate::order::Access;
 use crate::tensor::{BufferState, Operand, Role, Serial, Storage};
 
-/// Gives each such buffer its first contents again, if the work changes them and may see them. The recording has no
-/// branches yet, and `began` comes after all that was made before it.
-pub(crate) fn renew_made_buffers(recording: Recording, began: Serial) -> Recording {
-    // How often each is named, and whether it is written.
-    let mut made = HashMap::<_, (usize, bool)>::new();
-    for (operand, access) in recording.commands().flat_map(|it| it.operation.operands()) {
-        if operand.storage.serial > began && operand.storage.allocation.get().is_none() {
-            let (uses, is_written) = made.entry(operand.id()).or_default();
-            (*uses, *is_written) = (*uses + 1, *is_written || access == Access::Write);
+/// The buffers that `record` has made and its work writes, each with whether anything but the recording holds it. `began` comes
+/// after all that was made before the recording.
+fn written_buffers(recording: &Recording, began: Serial) -> HashMap<Serial, bool> {
+    // How many of its holders are not among the operands so far, and whether it is written.
+    let mut made = HashMap::new();
+    for (Operand { storage, .. }, access) in
+        recording.commands().flat_map(|it| it.operation.operands())
+    {
+        let is_buffer = matches!(storage.role, Role::Buffer(_));
+        if is_buffer && storage.serial > began && storage.allocation.get().is_none() {
+            let (others, is_written) =
+                made.entry(storage.serial).or_insert((Arc::strong_count(storage), false));
+            (*others, *is_written) = (*others - 1, *is_written || access == Access::Write);
         }
     }
-    let mut steps = Vec::new();
+    let written = made.into_iter().filter(|(_, (_, is_written))| *is_written);
+    written.map(|(serial, (others, _))| (serial, others > 0)).collect()
+}
+
+/// Those that something else holds too are state, which `record` has made on its first call.
+pub(crate) fn made_state(recording: &Recording, began: Serial) -> HashSet<Serial> {
+    written_buffers(recording, began).into_iter().filter(|it| it.1).map(|it| it.0).collect()
+}
+
+/// Gives each of the others its first contents again, if the work changes them and may see them. The recording has no
+/// branches yet.
+pub(crate) fn renew_made_buffers(recording: Recording, began: Serial) -> Recording {
+    let (mut is_held, mut steps) = (written_buffers(&recording, began), Vec::new());
     for step in recording.steps {
         let Command { operation, origin } = step.command().expect("there are no branches");
         // A kernel may read through a pointer that it may write through.
         let is_opaque = matches!(operation, Operation::Launch { .. } | Operation::Raw { .. });
         for (target, access) in operation.operands() {
-            // One that something else holds too is state, which `record` has made on its first call.
-            let is_changed =
-                made.remove(&target.id()) == Some((Arc::strong_count(&target.storage), true));
-            if is_changed
+            if is_held.remove(&target.storage.serial) == Some(false)
                 && (is_opaque || access == Access::Read)
                 && let Some(source) = first_contents(target)
             {

@@ -10,6 +10,6 @@ mod transfers;
 pub(crate) use control::{Loop, looped, only_if};
 pub(crate) use divisors::{DivisorMarks, mark_divisors};
 pub(crate) use fuse::{freeze, fuse, mark_varying};
-pub(crate) use made_buffers::renew_made_buffers;
+pub(crate) use made_buffers::{made_state, renew_made_buffers};
 pub(crate) use rebind::rebind;
 pub(crate) use transfers::split_transfers;
