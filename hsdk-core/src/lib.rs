@@ -94,7 +94,8 @@ pub use base::{
     Backend, Capability, Code, Dispatch, Error, Failure, Profile, Result, Streams, Wait,
 };
 pub use builtin::{
-    Download, Duplicate, Inlet, Outlet, Receiver, Reshape, SendError, Sender, TensorInlet, Upload,
+    Download, Duplicate, Inlet, Lender, LendingInlet, LentSlot, Outlet, Pitched, Receiver, Reshape,
+    SendError, Sender, TensorInlet, Upload,
 };
 pub use command::{LaunchConfig, RawStream};
 pub use edge::{Backpressure, Metadata, Notifier, NotifierFull};
@@ -102,7 +103,7 @@ pub use gpu::{
     Arguments, Bordered, DeviceFlag, DeviceState, Doorbell, Elements, Flat, Gpu, Index, Kernel,
     MapInputs, MapOutputs, Ranges, Readable, Scratch, Signature, View, Writable, WritableElements,
 };
-pub use graph::{Compose, Graph, Stage};
+pub use graph::{BoxedStage, Compose, Graph, RegionShape, Stage, WhenFull};
 pub use half::{bf16, f16};
 pub use hsdk_kernel::trace::{
     ArgMax, ArgMin, Border, ComplexPart, Initial, Max, Min, Random, Reduction, State, Sum, Table,
@@ -112,8 +113,8 @@ pub use hsdk_kernel::{Element, Float, Integer, Parameter, Real, Val};
 pub use hsdk_macros::{graph, operator};
 pub use num_complex::Complex;
 pub use operator::{
-    Activation, Capture, Compute, Emit, Input, Lifecycle, Live, Loan, Operator, Output, ReadView,
-    Sample, WriteView,
+    Activation, Capture, Compute, Emit, Foreign, Input, Lifecycle, Live, Loan, Operator, Output,
+    ReadView, Sample, WriteView,
 };
 pub use plan::{Binding, Options, PartitionInfo, Plan};
 pub use report::{
@@ -126,6 +127,11 @@ pub use tensor::{
     Fixed, GpuVisible, HostVisible, Layout, Managed, Memory, Pageable, Pinned, Shape, Shape1,
     Shape2, Shape3, Shape4, Shape5, Shape6, Strided, Tensor,
 };
+
+/// What [`Graph::builder`] works with.
+pub mod builder {
+    pub use crate::graph::dynamic::*;
+}
 
 /// Every name that declaring operators, wiring them and running the graph needs.
 pub mod prelude {

@@ -10,7 +10,9 @@ use std::rc::Rc;
 use crate::capture_gate::CaptureTurn;
 use crate::driver::call;
 use crate::graph::Kept;
-use crate::sys::{self, CUcontext, CUgraph, CUgraphNode, CUgraphNodeParams, CUgraphNodeType};
+use crate::sys::{
+    self, CUcontext, CUgraph, CUgraphNode, CUgraphNodeParams, CUgraphNodeType, CUstream,
+};
 use crate::{Context, Error, Graph, Result, Stream};
 
 const MODE: u32 = sys::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
@@ -93,6 +95,13 @@ impl Condition {
     }
 }
 
+/// The end of some work that a [`Capture`] has recorded.
+#[derive(Debug)]
+pub struct Position<'a> {
+    capture: &'a Capture,
+    nodes: Vec<CUgraphNode>,
+}
+
 /// Where a capture stands. It is valid until the next call on its stream.
 struct Frontier {
     graph: CUgraph,
@@ -137,11 +146,45 @@ impl Capture {
 
     /// Records a copy of a graph, behind the work so far.
     pub fn append(&self, child: &Graph) -> Result<()> {
-        let mut parameters = node_parameters(sys::CU_GRAPH_NODE_TYPE_GRAPH);
-        parameters.of_kind.graph = child.handle;
         self.ledger.borrow_mut().kept.extend_from_slice(&child.kept);
-        // SAFETY: the child is alive, and the zeros ask for a copy of it.
-        unsafe { self.add_node(&mut parameters) }
+        // SAFETY: the child is alive.
+        unsafe { self.add_node(&mut child_parameters(child)) }
+    }
+
+    /// Where it stands now, for [`continue_behind`](Self::continue_behind).
+    pub fn position(&self) -> Result<Position<'_>> {
+        let Frontier { nodes, count, .. } = self.frontier()?;
+        // SAFETY: the driver has just given so many nodes.
+        let nodes = (0..count).map(|index| unsafe { *nodes.add(index) });
+        Ok(Position { capture: self, nodes: nodes.collect() })
+    }
+
+    /// Has the next work wait for just these positions of this capture, and so run beside all other work.
+    pub fn continue_behind<'a>(
+        &self,
+        positions: impl IntoIterator<Item = &'a Position<'a>>,
+    ) -> Result<()> {
+        let mut nodes = Vec::new();
+        for position in positions {
+            if !ptr::eq(position.capture, self) {
+                return Err(Error::BadGraph("the position belongs to another capture"));
+            }
+            nodes.extend(&position.nodes);
+        }
+        nodes.sort_unstable();
+        nodes.dedup();
+        let (stream, replace) = (self.stream.handle, sys::CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+        let first = if nodes.is_empty() { ptr::null_mut() } else { nodes.as_mut_ptr() };
+        // SAFETY: the stream is alive, and the nodes are distinct ones of the graph that it fills.
+        Ok(unsafe {
+            call!(cuStreamUpdateCaptureDependencies_v2(
+                stream,
+                first,
+                ptr::null(),
+                nodes.len(),
+                replace
+            ))
+        }?)
     }
 
     /// A condition that has this value at the start of each launch. One conditional node must use it.
@@ -199,43 +242,70 @@ impl Capture {
         Ok(graph)
     }
 
-    fn frontier(&self) -> Result<Frontier> {
-        let (mut graph, mut nodes, mut edges) = (ptr::null_mut(), ptr::null(), ptr::null());
-        let (mut status, mut count) = (0, 0);
-        // SAFETY: the stream is alive, and the out pointers are writable or may be null.
-        unsafe {
-            call!(cuStreamGetCaptureInfo_v3(
-                self.stream.handle,
-                &raw mut status,
-                ptr::null_mut(),
-                &raw mut graph,
-                &raw mut nodes,
-                &raw mut edges,
-                &raw mut count,
-            ))?;
-        }
-        // In any other state, what the driver has written means nothing.
-        if status != ACTIVE {
-            return Err(Error::BadGraph("its capture has been invalidated"));
-        }
-        Ok(Frontier { graph, nodes, edges, count })
-    }
-
     /// # Safety
     /// All that the parameters name must be alive.
     unsafe fn add_node(&self, parameters: &mut CUgraphNodeParams) -> Result<()> {
         let _current = self.stream.context.enter()?;
-        let (Frontier { graph, nodes, edges, count }, mut node) =
-            (self.frontier()?, ptr::null_mut());
-        let replace = sys::CU_STREAM_SET_CAPTURE_DEPENDENCIES;
-        // SAFETY: the frontier is fresh, since no other thread uses the stream.
-        unsafe {
-            call!(cuGraphAddNode_v2(&raw mut node, graph, nodes, edges, count, parameters))?;
-            let (stream, last) = (self.stream.handle, &raw mut node);
-            call!(cuStreamUpdateCaptureDependencies_v2(stream, last, ptr::null(), 1, replace))?;
-        }
-        Ok(())
+        // SAFETY: the stream is ours, and the caller vouches for the rest.
+        unsafe { add_node(self.stream.handle, parameters) }
     }
+
+    fn frontier(&self) -> Result<Frontier> {
+        // SAFETY: the stream is alive.
+        unsafe { frontier(self.stream.handle) }
+    }
+}
+
+/// # Safety
+/// The stream must be alive.
+unsafe fn frontier(stream: CUstream) -> Result<Frontier> {
+    let (mut graph, mut nodes, mut edges) = (ptr::null_mut(), ptr::null(), ptr::null());
+    let (mut status, mut count) = (0, 0);
+    // SAFETY: the stream is alive, and the out pointers are writable or may be null.
+    unsafe {
+        call!(cuStreamGetCaptureInfo_v3(
+            stream,
+            &raw mut status,
+            ptr::null_mut(),
+            &raw mut graph,
+            &raw mut nodes,
+            &raw mut edges,
+            &raw mut count,
+        ))?;
+    }
+    // In any other state, what the driver has written means nothing.
+    if status != ACTIVE {
+        return Err(Error::BadGraph("its capture has been invalidated"));
+    }
+    Ok(Frontier { graph, nodes, edges, count })
+}
+
+/// Adds a node behind the work that a stream has captured so far.
+///
+/// # Safety
+/// The stream and all that the parameters name must be alive. Its context must be current, and no other thread may use it.
+pub(crate) unsafe fn add_node(stream: CUstream, parameters: &mut CUgraphNodeParams) -> Result<()> {
+    let (mut node, replace) = (ptr::null_mut(), sys::CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+    // SAFETY: the frontier is fresh, and the caller vouches for the rest.
+    unsafe {
+        let Frontier { graph, nodes, edges, count } = frontier(stream)?;
+        call!(cuGraphAddNode_v2(&raw mut node, graph, nodes, edges, count, parameters))?;
+        call!(cuStreamUpdateCaptureDependencies_v2(
+            stream,
+            &raw mut node,
+            ptr::null(),
+            1,
+            replace
+        ))?;
+    }
+    Ok(())
+}
+
+/// The zeros among them ask for a copy of the graph.
+pub(crate) fn child_parameters(child: &Graph) -> CUgraphNodeParams {
+    let mut parameters = node_parameters(sys::CU_GRAPH_NODE_TYPE_GRAPH);
+    parameters.of_kind.graph = child.handle;
+    parameters
 }
 
 impl Drop for Capture {

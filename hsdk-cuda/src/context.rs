@@ -55,6 +55,11 @@ impl Context {
         self.green.and_then(Arc::into_inner).map_or(Ok(()), |mut green| green.destroy())
     }
 
+    /// Whether it is a Green Context.
+    pub fn is_green(&self) -> bool {
+        self.green.is_some()
+    }
+
     /// On how many SMs its streams run.
     pub fn multiprocessors(&self) -> Result<u32> {
         self.green.as_ref().map_or_else(|| self.device().multiprocessors(), |green| Ok(green.sms))

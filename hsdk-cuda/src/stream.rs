@@ -110,6 +110,28 @@ impl Stream {
         Ok(unsafe { call!(cuMemcpyAsync(to as u64, from as u64, bytes, self.handle)) }?)
     }
 
+    /// Enqueues a copy of `rows` rows of `bytes` each. Each end is its first row, and the bytes from one row to the next.
+    ///
+    /// # Safety
+    /// As for [`copy`](Self::copy), with the rows for the ranges.
+    pub unsafe fn copy_rows(
+        &self,
+        from: (Address, usize),
+        to: (Address, usize),
+        bytes: usize,
+        rows: usize,
+    ) -> Result<()> {
+        let [src, dst] = [from, to].map(|(first, pitch)| sys::Memcpy2DEnd {
+            MemoryType: sys::CU_MEMORYTYPE_UNIFIED,
+            Device: first as u64,
+            Pitch: pitch,
+            ..Default::default()
+        });
+        let copy = sys::CUDA_MEMCPY2D { src, dst, WidthInBytes: bytes, Height: rows };
+        // SAFETY: the caller vouches for the rows, and the driver checks the pitches.
+        Ok(unsafe { call!(cuMemcpy2DAsync_v2(&raw const copy, self.handle)) }?)
+    }
+
     /// Enqueues a fill of `count` bytes.
     ///
     /// # Safety

@@ -26,7 +26,8 @@ use proc_macro::TokenStream;
 /// #[input(NAME: TYPE, queue_depth = CONST, history = CONST, optional,
 ///         select = latest | latest_within(EXPR) | all)]
 /// #[output(NAME: TYPE, shape = EXPR, strides = EXPR, max_emits = CONST,
-///          storage = pool | pass_through, backpressure = wait | retry, keep_contents)]
+///          storage = pool | pass_through | foreign, backpressure = wait | retry,
+///          keep_contents)]
 /// struct Name { .. }
 /// ```
 ///
@@ -44,7 +45,7 @@ use proc_macro::TokenStream;
 /// | `optional` | The input may stay unconnected |
 /// | `select` | Not the oldest sample, but the newest, the newest unless it is too old, or all |
 /// | `max_emits` | How many samples one activation may emit; 1 by default |
-/// | `storage` | `pool` (the default) lends slots. `pass_through` has none, and forwards samples |
+/// | `storage` | `pool` (the default) lends slots. `pass_through` forwards samples, and `foreign` emits memory that others own |
 /// | `keep_contents` | A slot may be read or emitted unwritten. It holds what was last written to it |
 /// | `backpressure` | `wait` (the default) activates only when there is room. `retry` activates anyway |
 ///
@@ -67,7 +68,7 @@ use proc_macro::TokenStream;
 /// for a port go inside its attribute, before the name.
 ///
 /// The runtime loans and emits the outputs of a `capture_eligible` operator, so they cannot have
-/// `pass_through` or `retry`.
+/// another `storage`, or `retry`.
 ///
 /// `#[operator(embedded)]` declares a graph that is wired like one operator. It implements `Compose`,
 /// has no `NamePorts`, and takes no option but `optional`.
@@ -85,6 +86,7 @@ pub fn operator(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///     a.left -[queue_depth = 4, when_full = wait | drop_oldest | drop_newest]-> b.input;
 ///     self.noisy -> a;                      // in `Compose`: the embedded graph's own port
 ///     region NAME: cuda_graph { a, b }      // members in any order
+///     region NAME: cuda_graph(branching, shapes = EXPR) { a, b }
 ///     region NAME: cuda_graph(fuse = EXPR, slots = EXPR, repeat = EXPR, resident) { a, b }
 ///     region NAME: cuda_graph(until = FLAG, limit = EXPR, only_if = FLAG) { a, b }
 ///     region NAME: cuda_graph, profile = standard | real_time | research { a, b }
@@ -99,7 +101,8 @@ pub fn operator(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// Outside regions the graph is any DAG. An output may feed several inputs, or none. An input has
 /// one producer, or none if it is `optional`. The members of a `cuda_graph` region are
-/// capture-eligible operators that form one chain, with at most one edge in and one edge out.
+/// capture-eligible operators that form one chain, with at most one edge in and one edge out. Those
+/// of a `branching` one need only be connected, and may be embedded graphs.
 ///
 /// Any other region has `bounded_memory`, `latency_budget`, a `profile`, or several of them, and may
 /// overlap other regions. Partitions must cover the graph, unless `auto_partition_remaining` lets the

@@ -31,6 +31,7 @@ pub(crate) enum Rule {
     SeveralBoundaries = 214,
     MisplacedBoundary = 215,
     SharedIngress = 216,
+    Reentry = 217,
     NotATensor = 220,
     BadTensorSize = 221,
     ScalarIngress = 222,

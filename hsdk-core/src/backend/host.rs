@@ -15,7 +15,7 @@ use hsdk_kernel::cpu::{Interpreter, splat};
 use super::host_memory;
 use super::traits::{Device, DeviceStream, Ending, Executable, Executor};
 use crate::base::{Address, Allocation, Backend, Code, DeviceId, Error, Result, Wait};
-use crate::command::{Argument, Fault, KernelCode, Operation, Recording, Runner};
+use crate::command::{Argument, Fault, KernelCode, Operation, RawKind, Recording, Runner};
 use crate::order::{Access, Completion, Event, Stream};
 use crate::report::NodeCounts;
 use crate::tensor::{MemoryKind, Operand};
@@ -112,7 +112,10 @@ impl Executor for HostExecutor {
                 self.interpreter.borrow_mut().prepare(&call.program);
                 Ok(())
             }
-            Operation::Raw { has_twin: false, .. } => {
+            Operation::Raw { kind: RawKind::ChildGraph, .. } => {
+                Err(unsupported("a child graph needs a GPU"))
+            }
+            Operation::Raw { kind: RawKind::Plain, .. } => {
                 Err(unsupported("`raw` needs a CUDA stream; use `raw_with_twin`"))
             }
             Operation::Raw { arguments, .. } => check_aliases(arguments, "`raw_with_twin`"),
@@ -167,6 +170,14 @@ unsafe fn execute(interpreter: &mut Interpreter, operation: &Operation<'_>) -> R
             Operation::Copy { source, target, .. } => {
                 target.host_slice_mut::<u8>().copy_from_slice(source.host_slice());
             }
+            Operation::CopyRows { source, target, rows } => {
+                let (source, target) = (source.host_slice::<u8>(), target.host_slice_mut::<u8>());
+                for row in 0..rows.count {
+                    let [from, to] =
+                        [0, 1].map(|side| rows.offsets[side] + row * rows.pitches[side]);
+                    target[to..][..rows.bytes].copy_from_slice(&source[from..][..rows.bytes]);
+                }
+            }
             Operation::Ring { counter } => {
                 AtomicU32::from_ptr(ptr::with_exposed_provenance_mut(counter.address()))
                     .fetch_add(1, Release);
@@ -193,7 +204,7 @@ impl Executable for HostGraph {
         for command in self.recording.commands() {
             *match command.operation {
                 Operation::Fill { .. } => &mut nodes.fills,
-                Operation::Copy { .. } => &mut nodes.copies,
+                Operation::Copy { .. } | Operation::CopyRows { .. } => &mut nodes.copies,
                 Operation::Raw { .. } => &mut nodes.others,
                 _ => &mut nodes.kernels,
             } += 1;

@@ -14,4 +14,6 @@ pub(crate) use cuda::device::hold_off_cuda_captures;
 #[cfg(feature = "cudarc")]
 pub(crate) use cuda::foreign;
 pub(crate) use select::{host_allocator, idle_stream};
-pub(crate) use traits::{Device, DeviceStream, Ending, Executable, Executor, KernelSupply};
+pub(crate) use traits::{
+    Device, DeviceStream, Ending, Executable, Executor, ForeignGraph, KernelSupply,
+};

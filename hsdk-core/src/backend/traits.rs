@@ -1,13 +1,15 @@
 //! What a back end has to provide.
 
 use std::any::Any;
+use std::ffi::c_void;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::base::{Allocation, Code, DeviceId, Error, Result};
-use crate::command::{Fault, KernelCode, Operation, Recording};
+use crate::command::{Fault, KernelCode, Operation, RawStream, Recording};
 use crate::order::{Completion, ProgressWords, Stream};
 use crate::report::NodeCounts;
 use crate::tensor::MemoryKind;
@@ -29,6 +31,17 @@ pub(crate) trait Device: Send + Sync {
     /// A Green Context for each range of the device's units of `quantum` SMs.
     fn split(&self, _quantum: u32, _grants: &[Range<u32>]) -> Result<Vec<Arc<dyn Device>>, Error> {
         unreachable!("`compile` refuses Green Contexts on this back end")
+    }
+
+    /// Copies a graph that other code has captured, unless its nodes cannot be replayed.
+    ///
+    /// # Safety
+    /// It must be a live graph of this device, which no other thread uses meanwhile.
+    unsafe fn copy_graph(&self, _graph: NonNull<c_void>) -> Result<Arc<dyn ForeignGraph>, Error> {
+        Err(Error::new(
+            Code::Unsupported,
+            "the host back end cannot run this: a child graph needs a GPU",
+        ))
     }
 
     /// Drops it, and tells of a failure to destroy its Green Context.
@@ -57,6 +70,15 @@ pub(crate) trait Device: Send + Sync {
             _ => Ok(()),
         }
     }
+}
+
+/// What [`Device::copy_graph`] gives.
+pub(crate) trait ForeignGraph: Send + Sync {
+    /// Launches it, or adds it to the stream's capture.
+    ///
+    /// # Safety
+    /// Its work must be sound whenever it runs.
+    unsafe fn enqueue(&self, stream: RawStream) -> Result<(), Error>;
 }
 
 /// A stream that one or several partitions put work on.

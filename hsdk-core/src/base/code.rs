@@ -11,8 +11,14 @@ use std::fmt;
 pub enum Code {
     /// The ends of an edge differ.
     EdgeMismatch = 101,
+    /// An unknown, repeated or malformed name.
+    BadName = 102,
+    /// An edge names no port, where the operator has several or none.
+    NoSolePort = 103,
     /// A required input is not connected.
     UnconnectedInput = 104,
+    /// An input has two producers.
+    TwoProducers = 105,
     /// A cycle.
     Cycle = 106,
     /// An operator in two partitions, or in none while others are placed.
@@ -27,27 +33,51 @@ pub enum Code {
     NotAdmitted = 113,
     /// A `shape` or `strides` expression refused its inputs, or contradicts the port's type.
     ShapeRefused = 114,
-    /// An embedded graph and a `cuda_graph` region contain one another.
+    /// A member of a region is not capture eligible.
+    NotCaptureEligible = 201,
+    /// A region has no members.
+    EmptyRegion = 202,
+    /// An operator is in two `cuda_graph` regions.
+    TwoRegions = 203,
+    /// An embedded graph and a `cuda_graph` region that is not `branching` contain one another.
     Embedded = 204,
     /// A region's options do not fit each other, its boundaries or the device.
     RegionOptions = 206,
-    /// A region has more than one ingress edge, or more than one egress edge.
+    /// A branch between the members of a chain.
+    Branch = 210,
+    /// A join between them.
+    Join = 211,
+    /// Two edges between the same two of them.
+    ParallelEdges = 212,
+    /// A region's members fall into disconnected groups.
+    Disconnected = 213,
+    /// A chain has more than one ingress edge, or more than one egress edge.
     SeveralBoundaries = 214,
-    /// The output that feeds a region has a second consumer.
+    /// An edge enters or leaves a chain in its middle.
+    MisplacedBoundary = 215,
+    /// The output that feeds a chain has a second consumer.
     SharedIngress = 216,
+    /// A path leaves a region and comes back.
+    Reentry = 217,
     /// A capture-eligible operator has to write something that is not a tensor.
     NotATensor = 220,
     /// A zero extent on a captured edge, or a byte size that overflows.
     BadTensorSize = 221,
     /// A scalar ingress.
     ScalarIngress = 222,
+    /// A strided captured edge.
+    StridedEdge = 223,
+    /// An edge between members that is not in device memory.
+    InternalMemory = 224,
+    /// An ingress or egress in pageable or managed memory.
+    BoundaryMemory = 225,
     /// A queue depth other than one on a captured edge.
     QueueDepth = 230,
     /// `max_emits` other than one on a captured edge.
     MaxEmits = 231,
     /// `history` on a captured edge.
     History = 232,
-    /// `pass_through` storage on a captured edge.
+    /// `pass_through` or `foreign` storage on a captured edge.
     PassThrough = 233,
     /// A dropping `when_full` policy on a captured edge.
     DroppingEdge = 234,

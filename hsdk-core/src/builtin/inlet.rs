@@ -3,17 +3,14 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::time::Instant;
 
 use hsdk_kernel::Element;
 use hsdk_macros::operator;
 
+use super::intake::{Intake, Items, Stamping};
 use crate::base::{Code, Error, Result, opaque_debug};
-use crate::edge::{
-    Channel, EventSource, Holders, Metadata, Notifies, SessionLink, SourceState, State,
-};
-use crate::operator::{Activation, Compute, Output};
-use crate::sync::Waker;
+use crate::edge::{Channel, EventSource, Metadata, Notifies, State};
+use crate::operator::{Activation, Compute};
 use crate::tensor::{Memory, Pinned, Shape, Tensor};
 
 /// A source that emits the plain values that its [`Sender`] is given. It ends when that is dropped.
@@ -24,7 +21,7 @@ pub struct Inlet<P: Send + Sync + 'static>(Intake<P>);
 impl<P: Send + Sync + 'static> Inlet<P> {
     /// The operator, and a sender that may be this many values ahead of it.
     pub fn new(capacity: usize) -> (Self, Sender<P>) {
-        let (intake, sender) = Intake::new(capacity, |_| true);
+        let (intake, sender) = Sender::pair(capacity, |_| true);
         (Self(intake), sender)
     }
 }
@@ -67,7 +64,7 @@ impl<T: Element, S: Shape, M: Memory> TensorInlet<T, S, M> {
     /// elements of a row-major tensor with these extents.
     pub fn new(extents: S::Extents, capacity: usize) -> (Self, Sender<Vec<T>>) {
         let len = extents.as_ref().iter().fold(1, |len, &extent| extent.saturating_mul(len));
-        let (intake, sender) = Intake::new(capacity, move |frame: &Vec<T>| frame.len() == len);
+        let (intake, sender) = Sender::pair(capacity, move |frame: &Vec<T>| frame.len() == len);
         (Self { intake, extents, memory: PhantomData }, sender)
     }
 }
@@ -95,6 +92,18 @@ pub struct Sender<I> {
 }
 
 impl<I> Sender<I> {
+    pub(super) fn pair(
+        capacity: usize,
+        fits: impl Fn(&I) -> bool + Send + Sync + 'static,
+    ) -> (Intake<I>, Self) {
+        let items = Arc::new(Items(Channel::for_endpoint(capacity)));
+        (Intake(Arc::clone(&items)), Self { items, fits: Box::new(fits) })
+    }
+
+    pub(super) fn channel(&self) -> &Channel<(I, Stamping)> {
+        &self.items.0
+    }
+
     /// Waits for room, and hands the item to the graph. Its capture time is that of this call.
     pub fn send(&self, item: I) -> Result<(), SendError<I>> {
         self.send_when(item, None, true)
@@ -131,14 +140,20 @@ impl<I> Sender<I> {
         }
         let stamping =
             metadata.map_or_else(|| Stamping::Sent(self.items.0.lock().now()), Stamping::Given);
+        self.push(item, stamping, waits)
+    }
+
+    pub(super) fn push(
+        &self,
+        item: I,
+        stamping: Stamping,
+        waits: bool,
+    ) -> Result<(), SendError<I>> {
         self.items.0.change_when(
             |state| !(waits && state.is_full()),
             |state| match state {
                 _ if state.closed || (state.halted && state.is_full()) => {
-                    Err(match state.failure().filter(|it| it.code() == Code::Stalled) {
-                        Some(error) => SendError::Stalled(item, error),
-                        None => SendError::Closed(item),
-                    })
+                    Err(SendError::ended(item, state))
                 }
                 _ if state.is_full() => {
                     state.refusals += 1;
@@ -172,6 +187,24 @@ pub enum SendError<I> {
     Stalled(I, Error),
 }
 
+impl<I> SendError<I> {
+    pub(super) fn ended<Other>(item: I, state: &State<Other>) -> Self {
+        match state.failure().filter(|it| it.code() == Code::Stalled) {
+            Some(error) => Self::Stalled(item, error),
+            None => Self::Closed(item),
+        }
+    }
+
+    pub(super) fn without_item(self) -> SendError<()> {
+        match self {
+            Self::Full(_) => SendError::Full(()),
+            Self::Closed(_) => SendError::Closed(()),
+            Self::WrongLength(_) => SendError::WrongLength(()),
+            Self::Stalled(_, error) => SendError::Stalled((), error),
+        }
+    }
+}
+
 impl<I> fmt::Display for SendError<I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -194,101 +227,6 @@ impl<I> fmt::Debug for SendError<I> {
 }
 
 impl<I> std::error::Error for SendError<I> {}
-
-struct Items<I>(Channel<(I, Stamping)>);
-
-/// Where an item's metadata comes from.
-enum Stamping {
-    AtEmit,
-    Sent(Instant),
-    Given(Metadata),
-}
-
-/// The operator's end.
-struct Intake<I>(Arc<Items<I>>);
-
-impl<I> Intake<I> {
-    fn new(
-        capacity: usize,
-        fits: impl Fn(&I) -> bool + Send + Sync + 'static,
-    ) -> (Self, Sender<I>) {
-        let items = Arc::new(Items(Channel::for_endpoint(capacity)));
-        (Self(Arc::clone(&items)), Sender { items, fits: Box::new(fits) })
-    }
-
-    fn take<P>(&self, output: &Output<'_, P>) -> Option<(I, Metadata)> {
-        let (item, stamping) = self.0.0.change(State::pop)?;
-        let mut metadata = output.next_metadata();
-        match stamping {
-            Stamping::AtEmit => {}
-            Stamping::Sent(time) => metadata.capture_time = time,
-            Stamping::Given(given) => metadata = given,
-        }
-        Some((item, metadata))
-    }
-}
-
-impl<I> Drop for Intake<I> {
-    fn drop(&mut self) {
-        self.0.0.close();
-    }
-}
-
-impl<I: Send + 'static> Notifies for Intake<I> {
-    fn source(&self) -> Arc<dyn EventSource> {
-        self.0.clone()
-    }
-}
-
-impl<I: Send> EventSource for Items<I> {
-    fn state(&self) -> SourceState {
-        self.0.taker_state()
-    }
-
-    fn subscribe(&self, task: &Waker) {
-        self.0.subscribe(task);
-    }
-
-    fn attach(&self, session: &Arc<SessionLink>, operator: usize) {
-        self.0.attach(session, operator);
-        // What was sent before a manual clock began counts as sent then.
-        for (_, stamping) in self.0.lock().items_mut().filter(|_| session.clock.is_manual()) {
-            if let Stamping::Sent(time) = stamping {
-                *time = session.clock.now();
-            }
-        }
-    }
-
-    fn holders(&self) -> Option<Holders> {
-        self.0.lock().holders.clone()
-    }
-
-    fn wind_down(&self) -> bool {
-        self.0.close();
-        true
-    }
-
-    fn is_prefilled(&self) -> bool {
-        matches!(self.0.lock().items_mut().next(), Some((_, Stamping::AtEmit)))
-    }
-
-    fn refusals(&self) -> u64 {
-        self.0.lock().refusals
-    }
-
-    /// An activation that is under way may still be sending, and must not fail for the stop's sake.
-    fn halt(&self) {
-        self.0.halt();
-    }
-
-    fn close(&self) {
-        self.0.close();
-    }
-
-    fn discard(&self) -> u64 {
-        std::iter::from_fn(|| self.0.change(State::pop)).count() as u64
-    }
-}
 
 opaque_debug!(
     [P: Send + Sync] Inlet<P>,

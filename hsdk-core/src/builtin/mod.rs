@@ -2,8 +2,11 @@
 
 mod copies;
 mod inlet;
+mod intake;
+mod lender;
 mod outlet;
 
-pub use copies::{Download, Duplicate, Reshape, Upload};
+pub use copies::{Download, Duplicate, Pitched, Reshape, Upload};
 pub use inlet::{Inlet, SendError, Sender, TensorInlet};
+pub use lender::{Lender, LendingInlet, LentSlot};
 pub use outlet::{Outlet, Receiver};

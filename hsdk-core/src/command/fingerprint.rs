@@ -131,6 +131,7 @@ fn hash_work(operation: &Operation<'_>) -> u64 {
         }
         Operation::Launch { kernel, config, .. } => (kernel.digest, config).hash(&mut hasher),
         Operation::Store { offset, bytes, .. } => (offset, bytes).hash(&mut hasher),
+        Operation::CopyRows { rows, .. } => rows.hash(&mut hasher),
         Operation::Copy { .. } | Operation::Ring { .. } | Operation::Raw { .. } => {}
     }
     if let Operation::Launch { arguments, .. } | Operation::Raw { arguments, .. } = operation {

@@ -9,7 +9,7 @@ use hsdk_kernel::{Scalar, ir};
 use super::argument::{Argument, ArgumentList, RawStream};
 use super::kernel_code::KernelCode;
 use super::launch_config::LaunchConfig;
-use crate::base::{Error, Result};
+use crate::base::{Address, Error, Result};
 use crate::order::Access;
 use crate::tensor::Operand;
 
@@ -27,6 +27,12 @@ pub(crate) enum Operation<'a> {
         source: Operand,
         target: Operand,
         transfer: Option<Transfer>,
+    },
+    /// A copy with gaps, whose rows lie within both operands.
+    CopyRows {
+        source: Operand,
+        target: Operand,
+        rows: Rows,
     },
     /// A kernel that hsdk generates.
     Traced(Call),
@@ -48,9 +54,40 @@ pub(crate) enum Operation<'a> {
     Raw {
         arguments: ArgumentList,
         call: RawCall<'a>,
-        /// Whether the host back end may call it, without a stream.
-        has_twin: bool,
+        kind: RawKind,
     },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum RawKind {
+    Plain,
+    /// The host back end may call it, without a stream.
+    WithTwin,
+    /// It adds a graph that other code has captured.
+    ChildGraph,
+}
+
+impl RawKind {
+    /// Whether it may touch memory that it does not name, and that other members' closures touch too.
+    pub(crate) fn may_share_state(self) -> bool {
+        self != Self::ChildGraph
+    }
+}
+
+/// So many rows of so many bytes. Each pair has bytes of the source and of the target, and no pitch is shorter than a row.
+#[derive(Clone, Copy, Hash)]
+pub(crate) struct Rows {
+    pub(crate) offsets: [usize; 2],
+    pub(crate) pitches: [usize; 2],
+    pub(crate) bytes: usize,
+    pub(crate) count: usize,
+}
+
+impl Rows {
+    /// For the source and the target, the address of the first row and the pitch.
+    pub(crate) fn ends(&self, operands: [&Operand; 2]) -> [(Address, usize); 2] {
+        [0, 1].map(|side| (operands[side].address() + self.offsets[side], self.pitches[side]))
+    }
 }
 
 /// What one [`Operation::Store`] writes.
@@ -91,8 +128,15 @@ impl<'a> Operation<'a> {
             Self::Copy { source, target, .. } => target.len() == 0 || source.aliases(target),
             Self::Traced(call) => call.points() == 0,
             Self::Launch { config, .. } => config.grid.contains(&0),
-            Self::Ring { .. } | Self::Store { .. } | Self::Raw { .. } => false,
+            Self::CopyRows { .. } | Self::Ring { .. } | Self::Store { .. } | Self::Raw { .. } => {
+                false
+            }
         }
+    }
+
+    /// Whether it is the user's own code, which may also read what it may write.
+    pub(crate) fn is_opaque(&self) -> bool {
+        matches!(self, Self::Launch { .. } | Self::Raw { .. })
     }
 
     /// The same work on other operands, which must have the same types and lengths.
@@ -111,6 +155,9 @@ impl<'a> Operation<'a> {
                 target: other(target),
                 transfer: *transfer,
             },
+            Self::CopyRows { source, target, rows } => {
+                Operation::CopyRows { source: other(source), target: other(target), rows: *rows }
+            }
             Self::Ring { counter } => Operation::Ring { counter: other(counter) },
             Self::Store { target, offset, bytes } => {
                 Operation::Store { target: other(target), offset: *offset, bytes: *bytes }
@@ -126,10 +173,10 @@ impl<'a> Operation<'a> {
                 config: *config,
                 arguments: arguments.iter().map(&mut rebind).collect(),
             },
-            Self::Raw { arguments, call, has_twin } => Operation::Raw {
+            Self::Raw { arguments, call, kind } => Operation::Raw {
                 arguments: arguments.iter().map(&mut rebind).collect(),
                 call: call.clone(),
-                has_twin: *has_twin,
+                kind: *kind,
             },
         }
     }
@@ -140,6 +187,7 @@ impl<'a> Operation<'a> {
         Some(match self {
             Self::Fill { target, value } => Operation::Fill { target, value },
             Self::Copy { source, target, transfer } => Operation::Copy { source, target, transfer },
+            Self::CopyRows { source, target, rows } => Operation::CopyRows { source, target, rows },
             Self::Ring { counter } => Operation::Ring { counter },
             Self::Store { target, offset, bytes } => Operation::Store { target, offset, bytes },
             Self::Traced(call) => Operation::Traced(call),
@@ -180,7 +228,9 @@ impl<'a> Operation<'a> {
             Self::Fill { target, .. }
             | Self::Store { target, .. }
             | Self::Ring { counter: target } => (&[], from_ref(target), &[]),
-            Self::Copy { source, target, .. } => (from_ref(source), from_ref(target), &[]),
+            Self::Copy { source, target, .. } | Self::CopyRows { source, target, .. } => {
+                (from_ref(source), from_ref(target), &[])
+            }
             Self::Traced(call) => (&call.inputs, &call.outputs, &[]),
             Self::Launch { arguments, .. } | Self::Raw { arguments, .. } => (&[], &[], arguments),
         }

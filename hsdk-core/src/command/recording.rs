@@ -1,10 +1,9 @@
 //! A region's work as a tree of steps.
 //!
-//! Steps run in order. Their operands say what each depends on, so the tree holds no other edges.
-
-use std::ops::RangeInclusive;
+//! Steps run as if in order. Their operands say what each depends on, so the tree holds no other edges.
 
 use hsdk_kernel::passes::Obstacle;
+use smallvec::{SmallVec, smallvec};
 
 use super::fault::Fault;
 use super::operation::Operation;
@@ -42,16 +41,18 @@ pub(crate) struct Command {
 /// Where an operation comes from.
 #[derive(Clone)]
 pub(crate) struct Origin {
-    /// Positions among the region's members. There are several once it has been fused.
-    pub(crate) members: RangeInclusive<usize>,
+    /// Positions among the region's members, in order. There are several once it has been fused.
+    pub(crate) members: SmallVec<[usize; 2]>,
     pub(crate) iteration: usize,
+    /// Whether it comes after all earlier work and before all later work, whatever its operands.
+    pub(crate) keeps_place: bool,
     /// Why fusion has left it apart from the operation before it.
     pub(crate) boundary: Option<Boundary>,
 }
 
 impl Origin {
     pub(crate) fn new(member: usize, iteration: usize) -> Self {
-        Self { members: member..=member, iteration, boundary: None }
+        Self { members: smallvec![member], iteration, keeps_place: true, boundary: None }
     }
 }
 
@@ -105,7 +106,7 @@ impl Command {
         action: impl FnOnce(&Operation<'static>) -> Result<()>,
     ) -> Result<(), Fault> {
         let done = Failure::catch(|| action(&self.operation));
-        done.map_err(|failure| Fault { suspects: self.origin.members.clone().collect(), failure })
+        done.map_err(|failure| Fault { suspects: self.origin.members.to_vec(), failure })
     }
 }
 
@@ -163,7 +164,7 @@ impl Recording {
     /// The members that use `raw`, and so could have put anything in the graph.
     pub(crate) fn raw_members(&self) -> Vec<usize> {
         let raw = self.commands().filter(|it| matches!(it.operation, Operation::Raw { .. }));
-        let mut members: Vec<_> = raw.map(|command| *command.origin.members.start()).collect();
+        let mut members: Vec<_> = raw.map(|command| command.origin.members[0]).collect();
         members.sort_unstable();
         members.dedup();
         members

@@ -3,6 +3,7 @@
 use super::backpressure::Backpressure;
 use super::content::Content;
 use super::envelope::Envelope;
+use super::foreign::ForeignMemory;
 use super::metadata::{Carried, Metadata};
 use super::moment::Moment;
 use super::outbox::{Outbox, Outgoing, Store};
@@ -14,8 +15,8 @@ impl Outbox {
     #[inline]
     fn owns(&self, item: &Outgoing) -> bool {
         match (&self.store, item.content.lease(), item.forwarded.is_some()) {
-            (Store::Values, None, false) => true,
-            (Store::Slots(pool) | Store::Captured(pool), Some(lease), false) => pool.lent(lease),
+            (Store::Values | Store::Foreign(_), None, false) => true,
+            (Store::Slots(pool) | Store::Captured(pool, _), Some(lease), false) => pool.lent(lease),
             (Store::PassThrough(limit), _, true) => limit
                 .as_deref()
                 .zip(item.content.view())
@@ -62,6 +63,21 @@ impl Outbox {
             return Ok(());
         }
         self.emit(Outgoing { content: Content::shared(value), forwarded: None }, metadata)
+    }
+
+    /// The memory must hold elements of the output's type and kind.
+    pub(crate) fn emit_foreign(
+        &mut self,
+        memory: ForeignMemory,
+        metadata: Option<Carried>,
+    ) -> Result<()> {
+        let Store::Foreign(store) = &self.store else {
+            return Err(
+                self.misuse("can emit memory that others own only with `storage = foreign`")
+            );
+        };
+        let content = store.tensor(self.name, memory)?;
+        self.emit(Outgoing { content, forwarded: None }, metadata)
     }
 
     pub(crate) fn emit(&mut self, item: Outgoing, metadata: Option<Carried>) -> Result<()> {

@@ -8,9 +8,11 @@ use smallvec::SmallVec;
 use super::backpressure::Backpressure;
 use super::content::{Content, Copyable};
 use super::envelope::Envelope;
+use super::foreign::ForeignStore;
 use super::metadata::Carried;
 use super::port::OutputDeclaration;
 use super::queue::Pusher;
+use super::skips::Skips;
 use super::stamp::Stamp;
 use crate::base::{Code, Error, Failure, Result, each};
 use crate::tensor::{Extents, Pool};
@@ -34,10 +36,12 @@ impl Outgoing {
 pub(crate) enum Store {
     Values,
     Slots(Box<Pool>),
-    /// Slots that a region has recorded with their shape.
-    Captured(Box<Pool>),
+    /// Slots that regions have recorded, with these extents.
+    Captured(Box<Pool>, Box<[Extents]>),
     /// In other outputs' slots. Holds the greatest extents that its consumers expect.
     PassThrough(Option<Box<Extents>>),
+    /// In memory that others own.
+    Foreign(Box<ForeignStore>),
 }
 
 /// What an output with `backpressure = retry` remembers about its loans.
@@ -94,6 +98,8 @@ pub struct Outbox {
     pub(super) numbering: Box<Numbering>,
     /// What waits for its operator's postponed sets.
     pub(super) postponed: Vec<Envelope>,
+    /// Those of an egress under `only_if`, if there is a join behind it.
+    pub(crate) skips: Option<Arc<Skips>>,
     demand: Demand,
 }
 
@@ -124,6 +130,7 @@ impl Outbox {
             frames: Frames::New(None),
             numbering: Box::default(),
             postponed: Vec::new(),
+            skips: None,
             demand: Demand::default(),
         }
     }
@@ -149,14 +156,14 @@ impl Outbox {
     #[inline]
     pub(crate) fn pool(&mut self) -> Option<&mut Pool> {
         match &mut self.store {
-            Store::Slots(pool) | Store::Captured(pool) => Some(pool),
-            Store::Values | Store::PassThrough(_) => None,
+            Store::Slots(pool) | Store::Captured(pool, _) => Some(pool),
+            Store::Values | Store::PassThrough(_) | Store::Foreign(_) => None,
         }
     }
 
     /// Restricts an egress to one of its slots, or lifts that.
     pub(crate) fn lend_only(&mut self, slot: Option<usize>) {
-        if let Store::Captured(pool) = &mut self.store {
+        if let Store::Captured(pool, _) = &mut self.store {
             (pool.only, self.is_known_free) = (slot, false);
         }
     }
@@ -228,11 +235,12 @@ impl Outbox {
     pub(crate) fn lend(&mut self, extents: Option<Extents>) -> Result<Outgoing> {
         let name = self.name;
         let (pool, captured) = match &mut self.store {
-            Store::Slots(pool) => (pool, false),
-            Store::Captured(pool) => (pool, true),
+            Store::Slots(pool) => (pool, None),
+            Store::Captured(pool, recorded) => (pool, Some(recorded)),
             Store::PassThrough(_) => {
                 return Err(self.misuse("is `pass_through`, so it has no slots"));
             }
+            Store::Foreign(_) => return Err(self.misuse("is `foreign`, so it has no slots")),
             Store::Values => {
                 return Err(self.misuse("has no slots: it is not declared as a `Tensor`"));
             }
@@ -243,13 +251,16 @@ impl Outbox {
             let message = format!("output `{name}` cannot lend a tensor of {extents:?}: {why}");
             Err(Error::new(Code::WrongLoanShape, message).into())
         };
-        if extents != settled {
-            if captured {
-                return refuse(format!("it feeds a region, which has recorded {settled:?}"));
+        if let Some(recorded) = captured {
+            if !recorded.contains(&extents) {
+                let recorded: Vec<_> = recorded.iter().map(|it| format!("{it:?}")).collect();
+                let recorded = recorded.join(", ");
+                return refuse(format!(
+                    "it feeds a region, which has recorded {recorded}; list each in its `shapes`"
+                ));
             }
-            if !pool.spec.ty.admits(extents) || !extents.fit_within(settled) {
-                return refuse(format!("it is a {} of at most {settled:?}", pool.spec.ty));
-            }
+        } else if extents != settled && !pool.spec.covers(extents) {
+            return refuse(format!("it is a {} of at most {settled:?}", pool.spec.ty));
         }
         match pool.lend(extents) {
             Some((view, lease)) => {

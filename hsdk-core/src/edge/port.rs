@@ -30,8 +30,16 @@ pub struct OutputDeclaration {
     pub payload: Payload,
     pub max_emits: usize,
     pub pass_through: bool,
+    pub foreign: bool,
     pub retry: bool,
     pub keep_contents: bool,
+}
+
+impl OutputDeclaration {
+    /// Whether its tensors, if it has any, lie in slots of its own.
+    pub(crate) fn is_pooled(&self) -> bool {
+        !(self.pass_through || self.foreign)
+    }
 }
 
 /// What a port carries.

@@ -15,7 +15,7 @@ use super::skips::Skips;
 use super::stamp::Stamp;
 use crate::base::each;
 
-/// An operator's, in their order, or a region's ingress and egress.
+/// An operator's, in their order, or a region's ingresses and egresses.
 ///
 /// The usual single port and queue lie in the task itself, so a large partition's tasks are read from memory in order.
 /// What few tasks need is boxed, so that more of them fit in the cache.
@@ -31,7 +31,7 @@ pub(crate) struct Ports {
     pub(crate) may_meet_end: bool,
     pub(crate) inputs: SmallVec<[Inbox; 1]>,
     pub(crate) outputs: SmallVec<[Outbox; 1]>,
-    /// For a join, those of the regions before it. For a region, its own, if there is such a join.
+    /// For a join, those of the regions before it.
     pub(crate) skips: Box<[Arc<Skips>]>,
 }
 

@@ -12,7 +12,7 @@ impl Outbox {
 
     /// Whether it feeds a region, and that has all its slots.
     pub(crate) fn awaits_region(&mut self) -> bool {
-        matches!(&mut self.store, Store::Captured(_))
+        matches!(&mut self.store, Store::Captured(..))
             && self.pool().is_some_and(|pool| !pool.has_room(1))
     }
 

@@ -8,7 +8,7 @@ use super::kernel::Kernel;
 use super::traced::Traced;
 use crate::base::{Code, Error, Failure, Profile, Result, limits, opaque_debug};
 use crate::command::{
-    Argument, ArgumentList, LaunchConfig, Operation, RawCall, RawStream, Transfer,
+    Argument, ArgumentList, LaunchConfig, Operation, RawCall, RawKind, RawStream, Transfer,
 };
 use crate::submit::Submitter;
 use crate::tensor::{Operand, ScratchPool};
@@ -16,7 +16,7 @@ use crate::tensor::{Operand, ScratchPool};
 /// Enqueues GPU work, and can do nothing else.
 ///
 /// In a region the work is recorded once and replayed. Elsewhere it goes straight to the stream.
-/// Either way it runs in the order given, after the work that produced its inputs. Lengths and
+/// Either way its results are those of the order given, and it runs after the work that produced its inputs. Lengths and
 /// shapes are always checked.
 pub struct Gpu<'a> {
     pub(super) target: Target<'a>,
@@ -66,21 +66,6 @@ impl<'a> Gpu<'a> {
             return Err(Failure::msg(format_args!("`copy` from {from} elements to {to}")));
         }
         self.enqueue(Operation::Copy { source: source.clone(), target: target.clone(), transfer })
-    }
-
-    /// A copy that a region makes once in each launch: an upload first, and a download last.
-    pub(crate) fn transfer(
-        &mut self,
-        transfer: Transfer,
-        source: &Operand,
-        target: &Operand,
-    ) -> Result<()> {
-        let iteration = if transfer == Transfer::Upload { 0 } else { self.iterations - 1 };
-        if self.iteration == iteration {
-            self.copy_as(Some(transfer), source, target)
-        } else {
-            Ok(())
-        }
     }
 
     pub(super) fn run(&mut self, Traced { call, leases: _held }: Traced) -> Result<()> {
@@ -171,11 +156,15 @@ impl Gpu<'_> {
         call: impl Fn(RawStream, P) -> Result<()> + 'static,
         twin: impl Fn(P::Host<'_>) -> Result<()> + 'static,
     ) -> Result<()> {
-        self.enqueue_raw(arguments.erase(), true, move |stream, arguments| match stream {
-            Some(stream) => call(stream, P::as_pointers(arguments)),
-            // SAFETY: only the host back end gives no stream, and it has the sole use of operands that do not overlap.
-            None => twin(unsafe { P::as_host(arguments) }),
-        })
+        self.enqueue_raw(
+            arguments.erase(),
+            RawKind::WithTwin,
+            move |stream, arguments| match stream {
+                Some(stream) => call(stream, P::as_pointers(arguments)),
+                // SAFETY: only the host back end gives no stream, and it has the sole use of operands that do not overlap.
+                None => twin(unsafe { P::as_host(arguments) }),
+            },
+        )
     }
 
     /// # Safety
@@ -185,26 +174,24 @@ impl Gpu<'_> {
         arguments: ArgumentList,
         call: impl Fn(RawStream, &[Argument]) -> Result<()> + 'static,
     ) -> Result<()> {
-        self.enqueue_raw(arguments, false, move |stream, arguments| {
+        self.enqueue_raw(arguments, RawKind::Plain, move |stream, arguments| {
             call(stream.expect("the host back end refuses what has no twin"), arguments)
         })
     }
 
-    fn enqueue_raw(
+    pub(crate) fn enqueue_raw(
         &mut self,
         arguments: ArgumentList,
-        has_twin: bool,
+        kind: RawKind,
         call: impl Fn(Option<RawStream>, &[Argument]) -> Result<()> + 'static,
     ) -> Result<()> {
         match &mut self.target {
             Target::Stream(submitter) => {
-                submitter.run(&Operation::Raw { arguments, call: RawCall::Lent(&call), has_twin })
+                submitter.run(&Operation::Raw { arguments, call: RawCall::Lent(&call), kind })
             }
-            Target::Recording(..) => self.enqueue(Operation::Raw {
-                arguments,
-                call: RawCall::Kept(Rc::new(call)),
-                has_twin,
-            }),
+            Target::Recording(..) => {
+                self.enqueue(Operation::Raw { arguments, call: RawCall::Kept(Rc::new(call)), kind })
+            }
         }
     }
 }

@@ -18,6 +18,7 @@ mod shapes;
 mod sides;
 mod state;
 mod traced;
+mod transfer;
 
 pub use arguments::{Arguments, Signature};
 pub(crate) use doorbell::Bell;

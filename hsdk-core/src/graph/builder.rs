@@ -5,16 +5,16 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::link::Link;
-pub use super::model::WhenFull;
 use super::model::{
-    Boundary, Constraint, Graph, NamedOperator, PartId, PortId, Region, Terminal, Wire,
+    Boundary, Constraint, Graph, NamedOperator, PartId, PortId, Region, Terminal, WhenFull, Wire,
 };
 pub use super::node::{Body, Embeds, Inside, Node, Wirable};
 pub use super::region_options::RegionOptions;
 use crate::base::{Code, Profile};
-use crate::operator::OperatorId;
+use crate::operator::{Declaration, OperatorId};
+use crate::tensor::TensorType;
 
-/// It trusts its caller for the types of edges, and for each `cuda_graph` region being a chain.
+/// It trusts its caller for the types of edges.
 pub struct Builder {
     graph: Graph,
     parts: Vec<Part>,
@@ -24,6 +24,8 @@ pub struct Builder {
 struct Part {
     operators: Range<usize>,
     is_embedded: bool,
+    /// Whether it is one operator under its own name, as a boxed one is too.
+    is_lone: bool,
 }
 
 impl Builder {
@@ -35,6 +37,11 @@ impl Builder {
     }
 
     pub fn operator<O: Wirable>(&mut self, name: &str, operator: O) -> Node<O> {
+        self.add(name, operator);
+        Node::NEW
+    }
+
+    pub(super) fn add<O: Wirable>(&mut self, name: &str, operator: O) -> PartId {
         let first = self.graph.operators.len();
         let body = self.graph.surround(|| operator.into_body());
         let is_embedded = matches!(body, Body::Graph(_));
@@ -55,8 +62,13 @@ impl Builder {
                 self.wires.extend(self.graph.splice(name, part, owner, body));
             }
         }
-        self.parts.push(Part { operators: first..self.graph.operators.len(), is_embedded });
-        Node::NEW
+        let is_lone = matches!(&self.graph.operators.raw[first..], [only] if only.name == name);
+        self.parts.push(Part {
+            operators: first..self.graph.operators.len(),
+            is_embedded,
+            is_lone,
+        });
+        self.parts.len() - 1
     }
 
     /// Makes this the body of the embedded graph `O`.
@@ -72,36 +84,60 @@ impl Builder {
         queue_depth: Option<usize>,
         when_full: Option<WhenFull>,
     ) {
-        let wire = self.wire((from, link.output), (to, link.input), queue_depth, when_full);
-        self.wires.push(Wire { widened_to: link.widened_to, ..wire });
+        let ends = [(from, link.output), (to, link.input)];
+        self.connect(ends, queue_depth, when_full, link.widened_to);
     }
 
-    /// An edge between two ports of the same type, each given by its part and its index.
-    pub fn connect(
+    /// Each end is a part, and the index of one of its ports.
+    pub(super) fn connect(
         &mut self,
-        from: (PartId, usize),
-        to: (PartId, usize),
+        [from, to]: [(PartId, usize); 2],
         queue_depth: Option<usize>,
         when_full: Option<WhenFull>,
+        widened_to: Option<TensorType>,
     ) {
-        self.wires.push(self.wire(from, to, queue_depth, when_full));
+        let terminal = |(part, port), embedded: fn(PartId, usize) -> Terminal| match part {
+            Self::SELF => Terminal::Own(port),
+            _ if self.parts[part].is_embedded => embedded(part, port),
+            _ => Terminal::Port(PortId { operator: self.parts[part].operators.start.into(), port }),
+        };
+        let (from, to) = (terminal(from, Terminal::Exit), terminal(to, Terminal::Entry));
+        self.wires.push(Wire { from, to, queue_depth, when_full, widened_to, is_inner: false });
     }
 
-    pub fn cuda_graph(&mut self, name: &str, chain: &[PartId], profile: Option<Profile>) {
-        if chain.iter().any(|&part| self.parts[part].is_embedded) {
-            let fault = format!("CUDA Graph region `{name}`: a member is an embedded graph");
-            self.graph.faults.push((Code::Embedded, fault));
+    pub fn cuda_graph(
+        &mut self,
+        name: &str,
+        parts: &[PartId],
+        options: RegionOptions,
+        profile: Option<Profile>,
+    ) {
+        let mut members = self.operators_of(parts);
+        members.sort_unstable();
+        let region = Region { name: name.into(), members, options, profile };
+        let title = region.title();
+        if !region.options.branching && parts.iter().any(|&it| self.lone_operator(it).is_none()) {
+            let help = "declare the region `branching`, or wire the operators in this graph";
+            self.note(Code::Embedded, format!("{title}: a member is an embedded graph; {help}"));
+        } else if region.members.is_empty() {
+            self.note(
+                Code::EmptyRegion,
+                format!("{title} is empty; list its members, or remove it"),
+            );
         } else {
-            let chain = self.operators_of(chain);
-            let options = RegionOptions::default();
-            self.graph.regions.push(Region { name: name.into(), chain, options, profile });
+            self.graph.regions.push(region);
         }
     }
 
-    pub fn region_options(&mut self, name: &str, options: RegionOptions) {
-        if let Some(region) = self.graph.regions.iter_mut().rfind(|region| region.name == name) {
-            region.options = options;
-        }
+    /// Keeps a mistake for `compile`.
+    pub(super) fn note(&mut self, code: Code, fault: String) {
+        self.graph.faults.push((code, fault));
+    }
+
+    /// That of a part which is one operator, boxed or not.
+    pub(super) fn lone_operator(&self, part: PartId) -> Option<&Declaration> {
+        let part = &self.parts[part];
+        part.is_lone.then(|| &self.graph.operators[part.operators.start].declaration)
     }
 
     pub fn constraint(
@@ -164,21 +200,5 @@ impl Builder {
             .flat_map(|&part| self.parts[part].operators.clone())
             .map(OperatorId::new)
             .collect()
-    }
-
-    fn wire(
-        &self,
-        from: (PartId, usize),
-        to: (PartId, usize),
-        queue_depth: Option<usize>,
-        when_full: Option<WhenFull>,
-    ) -> Wire {
-        let terminal = |(part, port), embedded: fn(PartId, usize) -> Terminal| match part {
-            Self::SELF => Terminal::Own(port),
-            _ if self.parts[part].is_embedded => embedded(part, port),
-            _ => Terminal::Port(PortId { operator: self.parts[part].operators.start.into(), port }),
-        };
-        let (from, to) = (terminal(from, Terminal::Exit), terminal(to, Terminal::Entry));
-        Wire { from, to, queue_depth, when_full, widened_to: None, is_inner: false }
     }
 }

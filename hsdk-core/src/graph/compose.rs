@@ -6,8 +6,8 @@ use crate::operator::Declared;
 /// An `#[operator(embedded)]` struct: a graph that is wired like one operator.
 ///
 /// Its operators take its place, under paths such as `denoise/blur`. A partition, a region,
-/// `restartable` or `depends_on` that names it applies to each of them. It declares no partitions
-/// and no `cuda_graph` regions of its own. It may embed others, or itself, up to 128 deep.
+/// `restartable` or `depends_on` that names it applies to each of them. It declares no partitions.
+/// Only a `branching` region can have it as a member, or be declared in it. It may embed others, or itself, up to 128 deep.
 ///
 /// ```
 /// use hsdk_core::prelude::*;

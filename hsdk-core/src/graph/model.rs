@@ -13,7 +13,7 @@ use crate::operator::{Declaration, Hosted, OperatorId};
 use crate::tensor::TensorType;
 
 /// Operators, the edges between them, and regions. [`graph!`](crate::graph!) makes one, and has
-/// checked all that types can show.
+/// checked all that types can show. So does a [builder](Self::builder), which leaves more to `compile`.
 #[must_use = "a graph does nothing until it is compiled and run"]
 pub struct Graph {
     pub(crate) operators: IndexVec<OperatorId, NamedOperator>,
@@ -24,7 +24,7 @@ pub struct Graph {
     pub(crate) auto_partition: bool,
     /// Set in the body of an embedded graph, until it is spliced into another.
     pub(super) boundary: Option<Boundary>,
-    /// What splicing found. It cannot fail, so they wait for [`Graph::check_structure`].
+    /// What building and splicing found. They cannot fail, so they wait for [`Graph::check_structure`].
     pub(super) faults: Vec<(Code, String)>,
     /// Set if embedded graphs were left out, here or further in.
     pub(super) excess: Option<Excess>,
@@ -39,6 +39,10 @@ impl Graph {
     pub(crate) fn output_path(&self, output: PortId) -> String {
         let operator = &self.operators[output.operator];
         operator.declaration.output_path(&operator.name, output.port)
+    }
+
+    pub(crate) fn describe(&self, edge: &Edge) -> String {
+        format!("`{} -> {}`", self.output_path(edge.from), self.input_path(edge.to))
     }
 
     pub(super) fn empty() -> Self {
@@ -110,8 +114,8 @@ pub enum WhenFull {
 /// A `cuda_graph` region.
 pub(crate) struct Region {
     pub(crate) name: String,
-    /// The members from first to last. Never empty.
-    pub(crate) chain: Vec<OperatorId>,
+    /// Never empty. Once there is a `Wiring`, producers come first, and the very first has the region's trigger.
+    pub(crate) members: Vec<OperatorId>,
     pub(crate) options: RegionOptions,
     pub(crate) profile: Option<Profile>,
 }

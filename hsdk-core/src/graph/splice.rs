@@ -19,7 +19,11 @@ impl Graph {
         self.excess = self.excess.or(body.excess);
         let offset = self.operators.len();
         let shift = |port: PortId| PortId { operator: port.operator + offset, ..port };
-        let nested = |inner: &str| format!("{name}/{inner}");
+        // What a boxed stage holds has no name of its own.
+        let nested = |inner: &str| match inner.chars().next() {
+            None | Some('/') => format!("{name}{inner}"),
+            Some(_) => format!("{name}/{inner}"),
+        };
         for mut operator in body.operators {
             (operator.name, operator.partition) = (nested(&operator.name), None);
             operator.depends_on.iter_mut().for_each(|id| *id += offset);
@@ -27,6 +31,11 @@ impl Graph {
         }
         for edge in body.edges {
             self.edges.push(Edge { from: shift(edge.from), to: shift(edge.to), ..edge });
+        }
+        for mut region in body.regions.into_iter().filter(|it| it.options.branching) {
+            region.name = nested(&region.name);
+            region.members.iter_mut().for_each(|id| *id += offset);
+            self.regions.push(region);
         }
         for mut constraint in body.constraints {
             constraint.name = nested(&constraint.name);
@@ -53,12 +62,17 @@ impl Graph {
     /// `graph!` reports these itself, but only a body that names `self` looks embedded to it.
     fn note_faults(&mut self, name: &str, owner: TypeId, body: &Self) {
         let mut note = |code, fault: &str| {
-            self.faults.push((code, format!("embedded graph `{name}`: {fault}")));
+            let place =
+                if name.is_empty() { "".into() } else { format!("embedded graph `{name}`: ") };
+            self.faults.push((code, place + fault));
         };
         body.faults.iter().for_each(|(code, fault)| note(*code, fault));
-        for region in &body.regions {
+        for region in body.regions.iter().filter(|it| !it.options.branching) {
             let fault = format!("it declares the CUDA Graph region `{}`", region.name);
-            note(Code::Embedded, &format!("{fault}; move the region to the outermost graph"));
+            note(
+                Code::Embedded,
+                &format!("{fault}; declare it `branching`, or move it to the outermost graph"),
+            );
         }
         if body.auto_partition || !body.partitions.is_empty() {
             note(Code::Misplaced, "it declares partitions; place it whole, in the outermost graph");

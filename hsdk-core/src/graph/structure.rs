@@ -1,6 +1,6 @@
 //! The rules on wiring and grouping, asked again of the flat graph.
 //!
-//! `graph!` sees an embedded graph as one operator, so it cannot know what splicing brings together.
+//! `graph!` sees an embedded graph as one operator, so it cannot know what splicing brings together. A builder checks none.
 
 use std::collections::HashSet;
 
@@ -17,15 +17,36 @@ impl Graph {
             return vec![Error::new(Code::UnconnectedInput, fault)];
         }
         let faults = self.faults.iter().map(|(code, fault)| Error::new(*code, fault));
-        let mut errors: Vec<_> = faults.chain(self.cycles(wiring)).collect();
-        if errors.is_empty() {
-            errors.extend(self.unconnected_inputs(wiring));
-            errors.extend(self.placement_faults());
-            errors.extend(self.restartable_members(wiring));
-            errors
-                .extend(self.regions.iter().flat_map(|region| self.capture_faults(wiring, region)));
+        let mut errors: Vec<_> =
+            faults.chain(self.cycles(wiring)).chain(self.shared_members(wiring)).collect();
+        if !errors.is_empty() {
+            return errors;
         }
+        errors.extend(self.unconnected_inputs(wiring));
+        errors.extend(self.placement_faults());
+        errors.extend(self.restartable_members(wiring));
+        let (mut judged, mut is_sound) = (HashSet::new(), true);
+        for region in &self.regions {
+            match self.check_topology(wiring, region) {
+                Ok(()) => errors.extend(self.capture_faults(wiring, region, &mut judged)),
+                Err(error) => {
+                    is_sound = false;
+                    errors.push(error.within(region.title()));
+                }
+            }
+        }
+        errors.extend(self.reentry(wiring).filter(|_| is_sound));
         errors
+    }
+
+    fn shared_members(&self, wiring: &Wiring) -> impl Iterator<Item = Error> {
+        self.regions.iter_enumerated().filter_map(|(id, region)| {
+            let mut homes = region.members.iter().map(|&it| (it, wiring.region_of[it]));
+            let (member, home) = homes.find(|it| it.1 != Some(id))?;
+            let (name, home) = (&self.operators[member].name, &self.regions[home?].name);
+            let fault = format!("`{name}` is also a member of `{home}`; keep it in one region");
+            Some(Error::new(Code::TwoRegions, fault).within(region.title()))
+        })
     }
 
     fn cycles(&self, wiring: &Wiring) -> impl Iterator<Item = Error> {
@@ -41,7 +62,7 @@ impl Graph {
     fn restartable_members(&self, wiring: &Wiring) -> impl Iterator<Item = Error> {
         self.regions.iter().filter_map(|region| {
             let name =
-                &self.operators[*region.chain.iter().find(|&&id| wiring.may_restart[id])?].name;
+                &self.operators[*region.members.iter().find(|&&id| wiring.may_restart[id])?].name;
             let fault = format!("`{name}` is restartable, or depends on an operator that is");
             Some(Error::new(Code::RestartableMember, fault).within(region.title()))
         })
@@ -71,7 +92,7 @@ impl Graph {
             return vec![Error::new(Code::Misplaced, fault)];
         }
         let split = self.regions.iter().filter_map(|region| {
-            let mut homes = region.chain.iter().filter_map(|&id| self.operators[id].partition);
+            let mut homes = region.members.iter().filter_map(|&id| self.operators[id].partition);
             let first = homes.next()?;
             let other = homes.find(|&home| home != first)?;
             let [first, other] = [first, other].map(|home| &self.partitions[home]);

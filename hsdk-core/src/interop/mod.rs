@@ -1,4 +1,4 @@
-//! Bridges to other libraries, each behind the Cargo feature of its name.
+//! Bridges to other libraries. A [`ChildGraph`] needs no Cargo feature, and each other bridge has one of its name.
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -12,6 +12,7 @@
 
 #[cfg(feature = "ndarray")]
 mod arrays;
+mod child_graph;
 #[cfg(feature = "cublas")]
 mod cublas;
 #[cfg(feature = "cufft")]
@@ -23,6 +24,7 @@ mod slices;
 #[cfg(feature = "cudarc")]
 mod stream;
 
+pub use child_graph::ChildGraph;
 #[cfg(feature = "cublas")]
 pub use cublas::Cublas;
 #[cfg(feature = "cufft")]

@@ -16,7 +16,7 @@ impl Lifecycle<'_> {
     /// cudarc's handle on the primary context of the partition's device, for loading modules. It
     /// also serves a partition that has a Green Context.
     pub fn cudarc_context(&mut self) -> Result<Arc<CudaContext>> {
-        let device = self.submitter.device()?;
+        let device = self.submitter.device()?.id();
         if device.backend != Backend::Cuda {
             let message = "the host back end cannot run this: cudarc and its libraries need a GPU";
             return Err(Error::new(Code::Unsupported, message).into());

@@ -39,7 +39,7 @@ pub(crate) struct OperatorMetrics {
 
 impl OperatorMetrics {
     fn new(plan: &Blueprint, id: OperatorId) -> Self {
-        let head = plan.wiring.region_of[id].map(|region| plan.regions[region].chain[0]);
+        let head = plan.wiring.region_of[id].map(|region| plan.regions[region].members[0]);
         let mut outputs =
             (0..plan.operators[id].outputs.len()).map(|port| PortId { operator: id, port });
         let is_sink = head.is_none() && outputs.all(|it| plan.wiring.edges_out_of(it).is_empty());
@@ -136,6 +136,7 @@ impl Metrics {
             launches: counters.activations.get(),
             skipped: counters.skipped.get(),
             at_limit: counters.at_limit.get(),
+            realigned: counters.realigned.get(),
             backpressure_waits: counters.backpressure_waits.get(),
             time: time.as_ref().and_then(Times::percentiles),
             ..captured.clone()

@@ -133,12 +133,30 @@ pub struct Declaration {
     pub inputs: Vec<InputDeclaration>,
     pub outputs: Vec<OutputDeclaration>,
     pub on_violation: Violation,
-    /// Whether the trigger is the default, `on_any_input` or `on_each`.
-    pub fires_per_sample: bool,
+    pub firing: Firing,
     pub has_start_delay: bool,
 }
 
+/// What kind of trigger it declares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Firing {
+    /// The default, or `on_any_input`.
+    PerSample,
+    /// Holds the input's index.
+    Each(usize),
+    All,
+    Aligned,
+    /// `on_spin` without a condition.
+    Spin,
+    /// Any other source trigger.
+    Paced,
+}
+
 impl Declaration {
+    pub(crate) fn fires_per_sample(&self) -> bool {
+        matches!(self.firing, Firing::PerSample | Firing::Each(_))
+    }
+
     /// How messages and plans call an input of the operator with this name.
     pub(crate) fn input_path(&self, operator: &str, port: usize) -> String {
         format!("{operator}.{}", self.inputs[port].name)

@@ -5,6 +5,7 @@ mod activation;
 pub(crate) mod declaration;
 mod endings;
 mod extents;
+mod foreign;
 #[expect(missing_docs, reason = "only generated code can reach these items")]
 pub(crate) mod hosted;
 mod ids;
@@ -21,9 +22,10 @@ mod view;
 
 pub use activation::Activation;
 pub(crate) use activation::Running;
-pub(crate) use declaration::{Declaration, Declared, InputExtents, Trigger, Violation};
+pub(crate) use declaration::{Declaration, Declared, Firing, InputExtents, Trigger, Violation};
 pub(crate) use endings::{EndRequest, Endings};
 pub(crate) use extents::settle_extents;
+pub use foreign::Foreign;
 pub use hosted::Operator;
 pub(crate) use hosted::{AnyCapture, Hook, Hosted, Kind};
 pub(crate) use ids::{OperatorId, PlaceId};

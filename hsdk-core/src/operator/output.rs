@@ -61,13 +61,13 @@ impl<T: Element, S: Shape, M: Memory, L: Layout> Output<'_, Tensor<T, S, M, L>> 
     }
 
     /// Borrows a slot for a tensor that is smaller on some `Dyn` axes. A captured edge admits only
-    /// its own shape (`HSDK0304`).
+    /// the shapes that its region has recorded (`HSDK0304`).
     pub fn loan_shaped(&mut self, extents: S::Extents) -> Result<Loan<Tensor<T, S, M, L>>> {
         self.outbox.lend(Some(Extents::of::<S>(extents))).map(Loan::new)
     }
 }
 
-/// What an output of `P` can emit: a [`Loan<P>`], a plain `P`, or a [`Sample<P>`]. Sealed.
+/// What an output of `P` can emit: a [`Loan<P>`], a plain `P`, a [`Sample<P>`], or [`Foreign`](crate::Foreign) memory. Sealed.
 #[diagnostic::on_unimplemented(message = "an output of `{P}` cannot emit `{Self}`")]
 pub trait Emit<P>: Sendable<P> {}
 

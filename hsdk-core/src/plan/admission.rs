@@ -34,9 +34,11 @@ pub(super) fn check(
             (false, _, Some(region)) => format!("the `bounded_memory` region `{region}`"),
             (false, _, None) => continue,
         };
-        let unpooled = operator.declaration.outputs.iter().find(|output| output.pass_through);
-        let unpooled =
-            unpooled.map(|it| format!("its output `{}` is `pass_through`, not pooled", it.name));
+        let unpooled = operator.declaration.outputs.iter().find(|output| !output.is_pooled());
+        let unpooled = unpooled.map(|it| {
+            let storage = if it.foreign { "foreign" } else { "pass_through" };
+            format!("its output `{}` is `{storage}`, not pooled", it.name)
+        });
         let restarts =
             (is_real_time && wiring.may_restart[id]).then(|| "it can be restarted".into());
         errors.extend(unpooled.into_iter().chain(restarts).map(|fault| {

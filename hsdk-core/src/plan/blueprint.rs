@@ -7,18 +7,20 @@ use super::operators::OperatorPlan;
 use super::options::Options;
 use super::outputs::OutputPlan;
 use super::partitions::PartitionPlan;
+use super::shapes::{self, Shapes};
 use super::streams::StreamPlans;
 use super::tasks::{TaskPlan, Tasks};
 use crate::graph::{
     Constraint, ConstraintId, Edge, EdgeId, PartitionId, PortId, Region, RegionId, Wiring,
 };
 use crate::operator::{OperatorId, PlaceId};
-use crate::tensor::TensorSpec;
+use crate::tensor::{Extents, TensorSpec};
 
 pub(crate) struct Blueprint {
     pub(crate) operators: IndexVec<OperatorId, OperatorPlan>,
     pub(crate) edges: IndexVec<EdgeId, Edge>,
     pub(crate) regions: IndexVec<RegionId, Region>,
+    pub(crate) shapes: Shapes,
     pub(crate) constraints: IndexVec<ConstraintId, Constraint>,
     pub(crate) partitions: IndexVec<PartitionId, PartitionPlan>,
     /// Each partition's operators, in the order of starting.
@@ -66,11 +68,30 @@ impl Blueprint {
         self.output(self.edge_into(input)?.from).tensor.as_ref()
     }
 
+    /// Those that each region which writes or reads the output has recorded.
+    pub(crate) fn captured_extents(&self, output: PortId) -> Vec<Extents> {
+        let consumers =
+            self.wiring.edges_out_of(output).iter().map(|&it| self.edges[it].to.operator);
+        let regions = [output.operator]
+            .into_iter()
+            .chain(consumers)
+            .filter_map(|it| self.wiring.region_of[it]);
+        let common = regions.map(|it| shapes::distinct(&self.shapes[it], output)).reduce(
+            |mut common, own| {
+                common.retain(|it| own.contains(it));
+                common
+            },
+        );
+        common.unwrap_or_default()
+    }
+
     /// Every output, producers first.
     pub(crate) fn outputs(&self) -> impl Iterator<Item = PortId> {
-        self.wiring.order.iter().flat_map(|&operator| {
-            (0..self.operators[operator].outputs.len()).map(move |port| PortId { operator, port })
-        })
+        self.wiring.order.iter().flat_map(|&operator| self.outputs_of(operator))
+    }
+
+    pub(crate) fn outputs_of(&self, operator: OperatorId) -> impl Iterator<Item = PortId> + use<> {
+        (0..self.operators[operator].outputs.len()).map(move |port| PortId { operator, port })
     }
 
     pub(crate) fn input_path(&self, input: PortId) -> String {

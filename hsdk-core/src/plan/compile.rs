@@ -6,7 +6,9 @@ use super::blueprint::Blueprint;
 use super::operators::OperatorPlan;
 use super::options::Options;
 use super::streams::{Settled, StreamPlans};
-use super::{admission, devices, green, operators, outputs, partitions, regions, slots, tasks};
+use super::{
+    admission, devices, green, operators, outputs, partitions, regions, shapes, slots, tasks,
+};
 use crate::base::{Backend, Code, Error, limits};
 use crate::graph::{Graph, Wiring};
 use crate::operator::{Hosted, OperatorId, PlaceId};
@@ -32,9 +34,9 @@ impl Graph {
     ///
     /// The error holds all independent faults. This creates no context: it touches a device only to
     /// read its [`Capability`](crate::Capability), if a Green Context is asked for.
-    pub fn compile(self, options: Options) -> Result<Plan, Error> {
+    pub fn compile(mut self, options: Options) -> Result<Plan, Error> {
         self.check_size()?;
-        let wiring = Wiring::of(&self);
+        let wiring = Wiring::of(&mut self);
         let mut errors = self.check_structure(&wiring);
         let is_sound = errors.is_empty();
         errors.extend(self.check_port_limits());
@@ -48,7 +50,8 @@ impl Graph {
         let policies = operators::policies(&self, &wiring, options.profile, &mut errors);
         admission::check(&self, &wiring, &policies, &mut errors);
         regions::check(&self, &wiring, &policies, &mut errors);
-        let mut outputs = outputs::plan(&self, &wiring, &mut errors);
+        let (mut outputs, shapes) = outputs::plan(&self, &wiring, &mut errors);
+        shapes::check_feeders(&self, &wiring, &shapes, &mut errors);
         devices::check(
             &self,
             &wiring,
@@ -103,6 +106,7 @@ impl Graph {
             operators,
             edges,
             regions,
+            shapes,
             constraints,
             partitions,
             places,

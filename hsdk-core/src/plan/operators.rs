@@ -43,7 +43,7 @@ pub(super) fn policies(
     default: Profile,
     errors: &mut Vec<Error>,
 ) -> IndexVec<OperatorId, Policy> {
-    let regions = graph.regions.iter().map(|it| (&it.name, &it.chain, it.profile));
+    let regions = graph.regions.iter().map(|it| (&it.name, &it.members, it.profile));
     let constraints = graph.constraints.iter().map(|it| (&it.name, &it.members, it.profile));
     let profiles = regions.chain(constraints).filter_map(|(name, ids, it)| Some((name, ids, it?)));
     let profiles = assign(graph, wiring, "profile", profiles, errors);
@@ -69,7 +69,7 @@ fn assign<'a, V: Copy + PartialEq>(
     for (name, members, value) in regions {
         let mut regions = HashSet::new();
         let bound = members.iter().flat_map(|member| match wiring.region_of[*member] {
-            Some(region) if regions.insert(region) => &graph.regions[region].chain[..],
+            Some(region) if regions.insert(region) => &graph.regions[region].members[..],
             Some(_) => &[],
             None => std::slice::from_ref(member),
         });

@@ -1,10 +1,11 @@
 //! Settles each output's tensor, and how it stands to the regions.
 
-use index_vec::IndexVec;
+use index_vec::{IndexVec, index_vec};
 
+use super::shapes::{self, RegionShape, Shapes};
 use crate::base::{Code, Error, Failure};
 use crate::edge::OutputDeclaration;
-use crate::graph::{Edge, Graph, PortId, RegionId, Wiring};
+use crate::graph::{Edge, Graph, PortId, Region, RegionId, Wiring};
 use crate::operator::{InputExtents, OperatorId, settle_extents};
 use crate::tensor::{Extents, MemoryKind, TensorSpec, TensorType};
 
@@ -24,6 +25,8 @@ pub(crate) enum Placement {
     Pooled,
     /// It passes received samples on, and has no slots.
     PassThrough,
+    /// It emits memory that others own, and has no slots.
+    Foreign,
     /// It is an ingress, an egress or both.
     Boundary,
     /// It is a member's, and only the region's own work touches it.
@@ -37,31 +40,56 @@ impl Placement {
     }
 }
 
-/// By port. Downstream of a fault nothing is settled, or reported.
+type Plans = IndexVec<OperatorId, Option<Vec<OutputPlan>>>;
+
+/// The plans by port, and the regions' shapes. Downstream of a fault nothing is settled, or reported.
 pub(super) fn plan(
     graph: &Graph,
     wiring: &Wiring,
     errors: &mut Vec<Error>,
-) -> IndexVec<OperatorId, Vec<OutputPlan>> {
-    let mut plans: IndexVec<OperatorId, Option<Vec<OutputPlan>>> =
-        index_vec::index_vec![None; graph.operators.len()];
+) -> (IndexVec<OperatorId, Vec<OutputPlan>>, Shapes) {
+    let mut plans: Plans = index_vec![None; graph.operators.len()];
+    let mut shapes: Shapes = index_vec![Vec::new(); graph.regions.len()];
     for &operator in &wiring.order {
+        let mut own = wiring.region_of[operator].map(|id| (&graph.regions[id], &mut shapes[id]));
+        if let Some((region, shapes)) = own.as_mut().filter(|it| it.0.members[0] == operator) {
+            **shapes = ingress_shapes(graph, wiring, region, &plans, errors).unwrap_or_default();
+        }
         let inputs = wiring.edges_into(operator).iter().map(|&edge| {
-            let Some(edge) = edge else { return Some(None) };
-            let from = graph.edges[edge].from;
-            Some(plans[from.operator].as_ref()?[from.port].tensor)
+            let Some(from) = edge.map(|it| graph.edges[it].from) else { return Some(None) };
+            Some(plans[from.operator].as_ref()?[from.port].tensor.map(|spec| (from, spec)))
         });
         let Some(inputs) = inputs.collect::<Option<Vec<_>>>() else { continue };
 
         let ports = 0..graph.operators[operator].declaration.outputs.len();
         let outputs = ports.map(|port| {
             let output = Output { graph, wiring, id: PortId { operator, port } };
-            output.plan(&inputs).map_err(|error| errors.push(output.blame(error))).ok()
+            let planned = match &mut own {
+                Some((_, shapes)) => output.plan_each(&inputs, shapes).transpose()?,
+                None => output.plan(&Vec::from_iter(inputs.iter().map(|it| it.map(|it| it.1)))),
+            };
+            planned.map_err(|error| errors.push(output.blame(error))).ok()
         });
         let outputs: Vec<_> = outputs.collect(); // Every port is tried, so that all faults are told.
         plans[operator] = outputs.into_iter().collect();
     }
-    plans.into_iter().map(Option::unwrap_or_default).collect()
+    (plans.into_iter().map(Option::unwrap_or_default).collect(), shapes)
+}
+
+fn ingress_shapes(
+    graph: &Graph,
+    wiring: &Wiring,
+    region: &Region,
+    plans: &Plans,
+    errors: &mut Vec<Error>,
+) -> Option<Vec<RegionShape>> {
+    let mut outputs: Vec<_> = wiring.ingresses(region).map(|it| graph.edges[it].from).collect();
+    outputs.sort_unstable_by_key(|it| (it.operator, it.port));
+    outputs.dedup();
+    let settled =
+        outputs.into_iter().map(|it| Some((it, plans[it.operator].as_ref()?[it.port].tensor?)));
+    let shapes = shapes::of_ingresses(graph, region, &settled.collect::<Option<Vec<_>>>()?);
+    shapes.map_err(|error| errors.push(error.within(region.title()))).ok()
 }
 
 struct Output<'a> {
@@ -81,8 +109,8 @@ impl Output<'_> {
 
     /// The region that this output is the ingress of.
     fn region_fed(&self) -> Option<RegionId> {
-        let region = self.edges().find_map(|edge| self.wiring.region_of[edge.to.operator]);
-        region.filter(|_| region != self.own_region())
+        let mut regions = self.edges().filter_map(|edge| self.wiring.region_of[edge.to.operator]);
+        regions.find(|&it| Some(it) != self.own_region())
     }
 
     fn blame(&self, error: Error) -> Error {
@@ -99,6 +127,7 @@ impl Output<'_> {
             (_, false) => Placement::Boundary,
             (Some(_), true) => Placement::Internal,
             (None, true) if self.declared().pass_through => Placement::PassThrough,
+            (None, true) if self.declared().foreign => Placement::Foreign,
             (None, true) => Placement::Pooled,
         }
     }
@@ -120,13 +149,38 @@ impl Output<'_> {
         } else {
             let mut specs = specs.filter_map(|(_, spec)| *spec);
             let Some(first) = specs.next() else { return Ok(None) };
-            let extents = specs.fold(first.extents, |all, spec| {
-                all.iter().zip(&*spec.extents).map(|(&one, &other)| one.max(other)).collect()
-            });
+            let extents = specs.fold(first.extents, |all, spec| all.covering(spec.extents));
             let ty = self.declared().payload.tensor.unwrap_or(first.ty);
             return sized(ty, extents, first.strides).map(Some);
         };
         Err(Error::new(Code::Malformed, fault))
+    }
+
+    /// A member's output, whose slots must do for each shape. It adds its extents to those. `None` if there are none.
+    fn plan_each(
+        &self,
+        inputs: &[Option<(PortId, TensorSpec)>],
+        shapes: &mut [RegionShape],
+    ) -> Result<Option<OutputPlan>, Error> {
+        let mut all: Option<OutputPlan> = None;
+        for shape in shapes {
+            let specs = inputs.iter().map(|input| {
+                input.map(|(from, spec)| sized(spec.ty, shape[&from], spec.strides)).transpose()
+            });
+            let own = self.plan(&specs.collect::<Result<Vec<_>, _>>()?)?;
+            let spec = own.tensor.expect("a member's output is a tensor, or has been refused");
+            let earlier = all.and_then(|it| it.tensor).unwrap_or(spec);
+            if earlier.strides != spec.strides {
+                return Err(Error::new(
+                    Code::RegionOptions,
+                    "its `strides` differ between the `shapes`",
+                ));
+            }
+            shape.insert(self.id, spec.extents);
+            let covering = sized(spec.ty, spec.extents.covering(earlier.extents), spec.strides)?;
+            all = Some(OutputPlan { tensor: Some(covering), ..own });
+        }
+        Ok(all)
     }
 
     fn plan(&self, specs: &[Option<TensorSpec>]) -> Result<OutputPlan, Error> {
@@ -137,7 +191,7 @@ impl Output<'_> {
         }
         let inputs: Vec<_> = specs.iter().map(|spec| spec.map(|spec| spec.extents)).collect();
         let Some(ty) = payload.tensor else {
-            if operator.hosted.as_capture().is_none() && placement != Placement::Boundary {
+            if operator.hosted.as_capture().is_none() && placement == Placement::Pooled {
                 return Ok(OutputPlan { tensor: None, placement, slots: 0 });
             }
             let fault = "is not declared as a `Tensor`, so GPU work cannot touch it";
@@ -146,7 +200,8 @@ impl Output<'_> {
 
         let extents = settle_extents(operator.hosted.settings(), self.id.port, &ty, &inputs)?;
         let spec = sized(ty, extents, self.strides(&ty, &inputs)?)?;
-        let captured = placement != Placement::Pooled && self.edges().next().is_some();
+        let captured = matches!(placement, Placement::Boundary | Placement::Internal)
+            && self.edges().next().is_some();
         if captured && extents.contains(&0) {
             let message = format!("a captured edge cannot have a zero extent, as {extents:?} has");
             return Err(Error::new(Code::BadTensorSize, message));

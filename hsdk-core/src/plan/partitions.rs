@@ -37,8 +37,8 @@ pub(super) fn form(
     let mut placed: IndexVec<OperatorId, _> =
         graph.operators.iter().map(|operator| operator.partition).collect();
     for region in &graph.regions {
-        let home = region.chain.iter().find_map(|&member| placed[member]);
-        region.chain.iter().for_each(|&member| placed[member] = placed[member].or(home));
+        let home = region.members.iter().find_map(|&member| placed[member]);
+        region.members.iter().for_each(|&member| placed[member] = placed[member].or(home));
     }
     if graph.auto_partition {
         place_connected_groups(graph, &mut placed, &mut names);

@@ -53,38 +53,34 @@ impl Blueprint {
     /// The operators that would wait in vain for a frame which this output leaves out, with others' samples of it
     /// at hand.
     pub(crate) fn joins_behind(&self, output: PortId) -> Vec<OperatorId> {
-        let awaited = |id: OperatorId| {
-            let inputs = self.operators[id].declaration.inputs.iter().enumerate();
-            inputs
-                .filter(|(_, it)| !it.optional && it.select == Select::Oldest)
-                .map(|(port, _)| port)
+        let is_awaited = |&PortId { operator, port }: &PortId| {
+            let input = &self.operators[operator].declaration.inputs[port];
+            self.task_of(operator).region.is_some()
+                || (!input.optional && input.select == Select::Oldest)
         };
         let is_join = |id: OperatorId| {
-            let OperatorPlan { capture_eligible, declaration, .. } = &self.operators[id];
-            awaited(id).count() > 1 && (*capture_eligible || !declaration.fires_per_sample)
+            let (task, declaration) = (self.task_of(id), &self.operators[id].declaration);
+            task.inputs.iter().filter(|it| is_awaited(it)).count() > 1
+                && (task.records || !declaration.fires_per_sample())
         };
-        let consumer = |edge: EdgeId| {
-            let PortId { operator, port } = self.edges[edge].to;
-            awaited(operator).any(|it| it == port).then_some(operator)
-        };
+        let consumer =
+            |edge: EdgeId| Some(self.edges[edge].to).filter(is_awaited).map(|it| it.operator);
         // Any other could make up for the frame.
         let leaves_it_out = |id: OperatorId| {
             let OperatorPlan { capture_eligible, declaration, .. } = &self.operators[id];
-            let follows = declaration.inputs.len() == 1 && declaration.fires_per_sample;
+            let follows = declaration.inputs.len() == 1 && declaration.fires_per_sample();
             (*capture_eligible || follows || is_join(id))
                 && declaration.outputs.iter().all(|it| it.max_emits == 1)
         };
-        let first = self.wiring.edges_out_of(output).iter().copied().filter_map(consumer);
-        let behind = self.reach(first, |id, ahead| {
+        let behind = self.reach(self.wiring.queues_of(output).filter_map(consumer), |id, ahead| {
             if leaves_it_out(id) {
                 ahead.extend(self.wiring.outgoing(&[id]).filter_map(consumer));
             }
         });
-        self.heads()
-            .filter(|&it| behind[it] && self.task_of(it).region.is_none() && is_join(it))
-            .collect()
+        self.heads().filter(|&it| behind[it] && is_join(it)).collect()
     }
 
+    /// A region is launched whole, so what reaches one member reaches them all.
     fn reach(
         &self,
         from: impl IntoIterator<Item = OperatorId>,
@@ -93,11 +89,19 @@ impl Blueprint {
         let (mut reached, mut ahead) =
             (index_vec![false; self.operators.len()], Vec::from_iter(from));
         while let Some(id) = ahead.pop() {
-            if !std::mem::replace(&mut reached[id], true) {
-                add_neighbours(id, &mut ahead);
+            if !reached[id] {
+                for &member in self.members_with(&id) {
+                    reached[member] = true;
+                    add_neighbours(member, &mut ahead);
+                }
             }
         }
         reached
+    }
+
+    /// The operators of its task.
+    pub(crate) fn members_with<'a>(&'a self, id: &'a OperatorId) -> &'a [OperatorId] {
+        self.wiring.region_of[*id].map_or(std::slice::from_ref(id), |it| &self.regions[it].members)
     }
 
     /// The first operator of each task, producers first.
@@ -122,8 +126,8 @@ impl Blueprint {
         self.operators.indices().map(|id| behind[id] && self.task_of(id).head == id).collect()
     }
 
-    /// Whether no edge leads to it.
+    /// Whether no edge leads to its task.
     pub(crate) fn is_source(&self, operator: OperatorId) -> bool {
-        self.wiring.edges_into(operator).iter().all(Option::is_none)
+        self.task_of(operator).inputs.iter().all(|&it| self.edge_into(it).is_none())
     }
 }

@@ -16,7 +16,8 @@ pub(super) fn check(
 ) {
     let restartable = graph.operators.iter().find(|operator| operator.restartable);
     for region in &graph.regions {
-        let misfit = misfit(graph, wiring, region, policies[region.chain[0]].profile, restartable);
+        let misfit =
+            misfit(graph, wiring, region, policies[region.members[0]].profile, restartable);
         let error = excess(region).or_else(|| Some(Error::new(Code::RegionOptions, misfit?)));
         errors.extend(error.map(|it| it.within(region.title())));
     }
@@ -45,16 +46,24 @@ fn misfit(
     profile: Profile,
     restartable: Option<&NamedOperator>,
 ) -> Option<String> {
-    let [ingress, egress] = wiring.boundaries(region).map(|edge| Some(&graph.edges[edge?]));
-    let (slots, feeder) =
-        (region.options.slots, ingress.and_then(|it| wiring.region_of[it.from.operator]));
-    if let Some(feeder) = feeder.map(|index| &graph.regions[index])
-        && feeder.options.slots != slots
-    {
+    let slots = region.options.slots;
+    let own = wiring.region_of[region.members[0]];
+    // Of two regions that one output feeds, the later is blamed.
+    let sharer = wiring.ingresses(region).find_map(|edge| {
+        let from = graph.edges[edge].from;
+        let consumers = wiring
+            .edges_out_of(from)
+            .iter()
+            .map(|&it| wiring.region_of[graph.edges[it].to.operator]);
+        let other = wiring.region_of[from.operator]
+            .or_else(|| consumers.flatten().min().filter(|&it| Some(it) != own))?;
+        Some(&graph.regions[other]).filter(|it| it.options.slots != slots)
+    });
+    if let Some(sharer) = sharer {
         return Some(format!(
             "it has `slots = {slots}`, and shares its ingress with region `{}`, which has {}; give \
             both the same, or put a `Duplicate` between them",
-            feeder.name, feeder.options.slots
+            sharer.name, sharer.options.slots
         ));
     }
     if region.options.only_if.is_some() && slots > 1 {
@@ -69,6 +78,10 @@ fn misfit(
     };
     let (fault, cure) = if slots > 1 {
         ("has one set of slots".to_owned(), "remove `slots`")
+    } else if region.options.decides() {
+        ("is a conditional node already".to_owned(), "remove `until` and `only_if`")
+    } else if region.options.shapes.is_some() {
+        ("is one graph, for one shape".to_owned(), "remove `shapes`")
     } else if profile == Profile::Research {
         ("cannot be stepped through by the `research` profile".to_owned(), "choose another")
     } else if let Some(operator) = restartable {
@@ -77,8 +90,9 @@ fn misfit(
             "remove `restartable`",
         )
     } else {
+        let boundaries = wiring.ingresses(region).chain(wiring.egresses(region));
         let output =
-            graph.output_path([ingress, egress].into_iter().flatten().find(is_unpinned)?.from);
+            graph.output_path(boundaries.map(|it| &graph.edges[it]).find(is_unpinned)?.from);
         (
             format!("needs pinned boundaries, and `{output}` is on the device"),
             "begin the region with an `Upload`, and end it with a `Download`",

@@ -36,7 +36,7 @@ pub(super) fn count(
 
             output.slots = match output.placement {
                 Placement::Pooled if output.tensor.is_some() => samples,
-                Placement::Pooled | Placement::PassThrough => 0,
+                Placement::Pooled | Placement::PassThrough | Placement::Foreign => 0,
                 Placement::Boundary | Placement::Internal => {
                     let consumers =
                         wiring.edges_out_of(id).iter().map(|&it| graph.edges[it].to.operator);

@@ -32,6 +32,8 @@ pub(crate) struct StreamPlan {
 /// How a region is run.
 pub(crate) struct RegionPlan {
     pub(crate) fuses: bool,
+    /// Whether its tensors that are never live together do.
+    pub(crate) shares_memory: bool,
     /// By slot.
     pub(crate) streams: Vec<StreamId>,
     /// How its last work tells the host that a launch is done.
@@ -67,7 +69,7 @@ impl Settled<'_> {
     /// Under the `research` profile a region is captured, but never launched that way.
     fn launches_graph(&self, region: &Region) -> bool {
         self.options.dispatch == Dispatch::Captured
-            && self.policies[region.chain[0]].profile != Profile::Research
+            && self.policies[region.members[0]].profile != Profile::Research
     }
 
     /// A spinning thread that reads the egress is best told through pinned memory.
@@ -82,7 +84,7 @@ impl Settled<'_> {
         };
         match self.launches_graph(region) {
             true if region.options.resident => Completion::Resident,
-            true if self.wiring.boundaries(region)[1].is_some_and(is_polled) => Completion::Polled,
+            true if self.wiring.egresses(region).any(is_polled) => Completion::Polled,
             _ => Completion::Events,
         }
     }
@@ -94,10 +96,16 @@ impl StreamPlans {
         let mut regions_in: IndexVec<PartitionId, _> =
             partitions.iter().map(|_| Vec::new()).collect();
         let regions = graph.regions.iter_enumerated().map(|(id, region)| {
-            regions_in[partition_of[region.chain[0]]].push(id);
+            regions_in[partition_of[region.members[0]]].push(id);
             // Plain launches are for comparison, and for finding a faulty member, so they are not fused.
             let fuses = region.options.fuse && settled.launches_graph(region);
-            RegionPlan { fuses, streams: Vec::new(), completion: settled.completion(region) }
+            let shares_memory = region.options.branching && settled.launches_graph(region);
+            RegionPlan {
+                fuses,
+                shares_memory,
+                streams: Vec::new(),
+                completion: settled.completion(region),
+            }
         });
         let mut this = Self {
             all: IndexVec::new(),

@@ -25,7 +25,7 @@ pub(crate) struct TaskPlan {
     /// Whether a pass leaves its latency budget with it, because it feeds no other member.
     pub(crate) ends_budget: bool,
     pub(crate) region: Option<RegionId>,
-    /// The ports that have queues: all of an operator's, or a region's ingress and egress.
+    /// The ports that have queues: all of an operator's, or a region's ingresses and egresses.
     pub(crate) inputs: Vec<PortId>,
     pub(crate) outputs: Vec<PortId>,
     /// The tasks of its own partition that feed it.
@@ -81,7 +81,7 @@ pub(super) fn plan(
     let mut task_of = index_vec![TaskId::new(0); graph.operators.len()];
     for head in &wiring.order {
         let members = wiring.region_of[*head]
-            .map_or(std::slice::from_ref(head), |it| &graph.regions[it].chain);
+            .map_or(std::slice::from_ref(head), |it| &graph.regions[it].members);
         if members[0] == *head {
             let task = heads[partition_of[*head]].push(*head);
             members.iter().for_each(|&member| task_of[member] = task);
@@ -111,19 +111,17 @@ impl TaskPlan {
         let ports = |count| (0..count).map(|port| PortId { operator: head, port }).collect();
         let (inputs, outputs): (Vec<_>, Vec<_>) = match region {
             Some(region) => {
-                let [ingress, egress] =
-                    wiring.boundaries(&graph.regions[region]).map(|it| it.map(edge));
-                (
-                    ingress.iter().map(|it| it.to).collect(),
-                    egress.iter().map(|it| it.from).collect(),
-                )
+                let region = &graph.regions[region];
+                let mut outputs: Vec<_> = wiring.egresses(region).map(|it| edge(it).from).collect();
+                outputs.dedup();
+                (wiring.ingresses(region).map(|it| edge(it).to).collect(), outputs)
             }
             None => (ports(wiring.edges_into(head).len()), ports(plans[head].len())),
         };
         let incoming =
             inputs.iter().filter_map(|input| wiring.edges_into(input.operator)[input.port]);
         let incoming: Vec<_> = incoming.map(edge).collect();
-        let leaving = |output: &PortId| wiring.edges_out_of(*output).iter().map(|&id| edge(id));
+        let leaving = |output: &PortId| wiring.queues_of(*output).map(edge);
         let outgoing: Vec<_> = outputs.iter().flat_map(leaving).collect();
 
         let local =

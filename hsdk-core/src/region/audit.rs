@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::recorder::SlotSet;
+use super::recorder::{Baseline, Members};
 use crate::base::{Code, Error};
-use crate::command::{Difference, Fault, Fingerprint, Operation, Recorded};
-use crate::edge::Overrides;
+use crate::command::{Difference, Fault, Operation, Recorded};
 use crate::graph::Region;
 use crate::operator::Operators;
 use crate::plan::Blueprint;
@@ -15,38 +14,37 @@ use crate::tensor::{Batch, ScratchPool, Serial};
 const SHARE: u32 = 50;
 
 pub(super) struct Audit {
-    fingerprint: Fingerprint,
+    baseline: Baseline,
     /// Kept for its memory, so that an audit allocates nothing of its own.
     operations: Vec<Operation<'static>>,
     scratch: ScratchPool,
     /// How long the quickest took, which says more of its cost than one that the system has interrupted.
     quickest: Duration,
-    pub(super) rests_until: Instant,
 }
 
 impl Audit {
-    pub(super) fn new(fingerprint: Fingerprint) -> Self {
+    pub(super) fn new(baseline: Baseline) -> Self {
         Self {
-            fingerprint,
+            baseline,
             operations: Vec::new(),
             scratch: ScratchPool::for_recording(),
             quickest: Duration::MAX,
-            rests_until: Instant::now(),
         }
     }
 
-    /// `set` is the one that was recorded, and `overrides` is what that gave. Nothing that `record` does now
+    /// `members` are those that were recorded. Nothing that `record` does now
     /// has any effect: neither its work, nor its `raw` closures, nor the parameters that it sets.
+    ///
+    /// Returns how long the clock should not ask for another.
     pub(super) fn run(
         &mut self,
-        set: &SlotSet,
-        overrides: Overrides,
+        members: &Members,
         plan: &Blueprint,
         region: &Region,
         operators: &Operators,
-    ) -> Result<(), Fault> {
+    ) -> Result<Duration, Fault> {
         let (started, began, mut compare) =
-            (Instant::now(), Serial::next(), self.fingerprint.comparer());
+            (Instant::now(), Serial::next(), self.baseline.fingerprint.comparer());
         let mut difference = None;
         let after = |_, operations: &mut Vec<_>, sets: Batch| {
             difference = compare(&Recorded { operations, began });
@@ -54,20 +52,21 @@ impl Audit {
             operations.clear();
             if difference.is_some() { Err("different work".into()) } else { Ok(()) }
         };
-        let Fault { suspects, failure } = match set.call_members(
+        let Fault { suspects, failure } = match members.call_members(
             plan,
             region,
             operators,
             (&mut self.operations, &mut self.scratch),
             after,
         ) {
-            Ok(again) if again == overrides => {
-                self.quickest = self.quickest.min(started.elapsed());
-                self.rests_until = started + self.quickest * SHARE;
-                return Ok(());
-            }
-            Ok(_) => {
-                Fault { suspects: vec![region.chain.len() - 1], failure: "other metadata".into() }
+            Ok(()) => {
+                let mut overrides = members.overrides().zip(&self.baseline.overrides);
+                let Some(((_, member), _)) = overrides.find(|((again, _), first)| again != *first)
+                else {
+                    self.quickest = self.quickest.min(started.elapsed());
+                    return Ok(self.quickest * SHARE);
+                };
+                Fault { suspects: vec![member], failure: "other metadata".into() }
             }
             Err(fault) if difference.is_some() => fault,
             Err(fault) => {

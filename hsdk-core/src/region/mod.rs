@@ -2,13 +2,17 @@
 
 mod audit;
 mod control;
+mod ingresses;
+mod lowered;
 mod recorded;
 mod recorder;
 mod replays;
+mod shape;
+mod slot_set;
 mod summary;
 mod undecided;
 mod verdict;
 mod writes;
 
 pub(crate) use recorded::RecordedRegion;
-pub(crate) use recorder::Boundaries;
+pub(crate) use slot_set::Boundaries;

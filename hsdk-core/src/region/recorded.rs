@@ -1,41 +1,44 @@
 //! Records a region once, and replays it at each activation.
 
-use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::audit::Audit;
-use super::recorder::{Boundaries, SlotSet};
-use super::replays::{check_fit, replays};
+use super::ingresses::Ingresses;
+use super::lowered::Lowered;
+use super::recorder::Members;
+use super::replays::Binder;
+use super::shape::{CapturedShape, Common};
+use super::slot_set::{Boundaries, SlotSet};
 use super::summary::Summary;
 use super::undecided::{Launch, Undecided};
-use crate::base::{Code, Dispatch, Error, Failure, Profile};
-use crate::command::{DivisorMarks, Fault, Recording, passes};
-use crate::edge::{Inbox, Outbox, Overrides, Ports};
+use crate::base::{Code, Error, Failure};
+use crate::command::{DivisorMarks, Fault};
+use crate::edge::{Outbox, Ports, Received};
 use crate::graph::RegionId;
 use crate::operator::Operators;
 use crate::plan::Blueprint;
 use crate::report::{Counters, RegionReport};
-use crate::submit::{Replay, Submitter};
+use crate::submit::Submitter;
 use crate::sync::Waker;
-use crate::tensor::{Operand, Pool, Role};
+use crate::tensor::{Operand, Pool};
 
 pub(crate) struct RecordedRegion {
     index: RegionId,
-    /// By slot, what a launch replays in turn.
-    replays: Vec<Vec<Replay>>,
-    /// The slot of the latest launch.
+    shapes: Vec<CapturedShape>,
+    /// The shape and the slot of the latest launch.
+    shape: usize,
     slot: usize,
-    overrides: Overrides,
-    sets: Vec<SlotSet>,
-    audit: Box<Audit>,
-    /// Under the `research` profile, what tells of each `map`'s divisions by zero, with its member.
-    research: Option<Vec<(usize, DivisorMarks)>>,
+    ingresses: Ingresses,
+    /// Empty between launches, and kept for its memory.
+    samples: Vec<Received>,
     undecided: Option<Box<Undecided>>,
+    sets: Vec<SlotSet>,
+    rests_until: Instant,
+    counts: Arc<Counters>,
 }
 
 impl RecordedRegion {
-    /// Calls each member's `record`, and captures the result for each set of slots. The report
+    /// Calls each member's `record` for each shape, and captures the result for each set of slots. The report
     /// has no counts yet.
     pub(crate) fn record(
         plan: &Blueprint,
@@ -46,30 +49,31 @@ impl RecordedRegion {
         waker: &Waker,
         counts: &Arc<Counters>,
     ) -> Result<(Self, RegionReport), Error> {
-        let region = &plan.regions[index];
+        let (region, extents) = (&plan.regions[index], &plan.shapes[index]);
+        let (task, slots) = (plan.task_of(region.members[0]), region.options.slots);
         let blame = |fault| blame(plan, index, fault, Code::MemberFailed);
-        let sets = (0..region.options.slots)
-            .map(|it| SlotSet::new(plan, region, boundaries, it, submitter));
-        let sets: Vec<_> = sets.collect();
-        let (mut recording, fingerprint, overrides) =
-            sets[0].record(plan, region, operators).map_err(blame)?;
+        let sets: Vec<_> =
+            (0..slots).map(|it| SlotSet::new(plan, region, boundaries, it, submitter)).collect();
+        let members: Vec<_> =
+            extents.iter().map(|it| Members::new(plan, region, it, &sets[0])).collect();
+        let lowered = members.iter().map(|it| Lowered::new(plan, index, it, &sets[0], operators));
+        let lowered = lowered.collect::<Result<Vec<_>, _>>().map_err(blame)?;
 
-        let mut research =
-            (plan.operators[region.chain[0]].policy.profile == Profile::Research).then(Vec::new);
-        if let Some(marks) = &mut research {
-            recording = passes::mark_divisors(recording, marks);
-        }
-        recording = passes::mark_varying(recording);
-        recording = if plan.streams.regions[index].fuses {
-            let links: HashSet<_> = sets[0].links().map(Operand::id).collect();
-            passes::fuse(recording, plan.options.fusion_seed, |it| {
-                links.contains(&it.id()) || matches!(it.storage.role, Role::Scratch)
-            })
-        } else {
-            passes::freeze(recording)
-        };
-        check_fit(&recording, &sets, submitter).map_err(|error| blame(error.into()))?;
-        let replays = replays(plan, index, &recording, &sets, submitter).map_err(blame)?;
+        let binder =
+            Binder::new(plan, index, &lowered, &sets, submitter).map_err(|it| blame(it.into()))?;
+        let mut report =
+            Summary::new(plan, region, &lowered[0].recording).report(binder.internal_bytes);
+        let ingresses =
+            Ingresses::new(plan, task, slots, submitter).map_err(|it| blame(it.into()))?;
+        let common = Common { plan, task, sets: &sets, binder, ingresses: &ingresses };
+        let shapes =
+            extents.iter().zip(members).zip(lowered).map(|((extents, members), lowered)| {
+                CapturedShape::new(&common, extents, members, lowered, submitter)
+            });
+        let shapes = shapes.collect::<Result<Vec<_>, _>>().map_err(blame)?;
+        Summary::add_captures(&mut report, &shapes);
+        tracing::debug!(region = report.name, nodes = report.nodes.total(), took = ?report.capture_time, "recorded");
+
         let words = sets.iter().map(|set| set.verdict.clone()).collect::<Option<_>>();
         let undecided = words.map(|words| {
             Undecided::new(
@@ -81,64 +85,33 @@ impl RecordedRegion {
                 Arc::clone(counts),
             )
         });
-        let (audit, undecided) = (
-            Box::new(Audit::new(fingerprint)),
-            undecided.transpose().map_err(|it| blame(it.into()))?.map(Box::new),
-        );
         let this = Self {
             index,
-            slot: replays.len() - 1,
-            replays,
-            overrides,
+            shapes,
+            shape: 0,
+            slot: slots - 1,
+            ingresses,
+            samples: Vec::with_capacity(task.inputs.len()),
+            undecided: undecided.transpose().map_err(|it| blame(it.into()))?.map(Box::new),
             sets,
-            audit,
-            research,
-            undecided,
+            rests_until: Instant::now(),
+            counts: Arc::clone(counts),
         };
-        let report = this.report(plan, &recording);
-        tracing::debug!(region = report.name, nodes = report.nodes.total(), took = ?report.capture_time, "recorded");
         Ok((this, report))
     }
 
-    fn report(&self, plan: &Blueprint, recording: &Recording) -> RegionReport {
-        let region = &plan.regions[self.index];
-        let parts = self.replays[0].iter().map(Replay::nodes);
-        let nodes = parts.reduce(|all, part| Some(all?.and(part?))).flatten();
-        let is_replayed = nodes.is_some() && self.research.is_none();
-        let summary = Summary {
-            recording,
-            names: region.chain.iter().map(|&it| &*plan.operators[it].name).collect(),
-        };
-        RegionReport {
-            name: region.name.clone(),
-            dispatch: if is_replayed { Dispatch::Captured } else { Dispatch::Ordinary },
-            captures: nodes.map_or(0, |_| self.slots() as u64),
-            capture_time: self.replays.iter().flatten().map(|replay| replay.capture_time).sum(),
-            launches: 0,
-            skipped: 0,
-            at_limit: 0,
-            nodes: nodes.unwrap_or_default(),
-            fused: summary.fused(),
-            kernels: summary.kernels(),
-            boundaries: summary.boundaries(),
-            backpressure_waits: 0,
-            time: None,
-        }
-    }
-
     pub(crate) fn slots(&self) -> usize {
-        self.replays.len()
+        self.sets.len()
     }
 
-    /// Makes the egress lend the slot that goes with the next sample's. False if there is no sample.
+    /// Makes each egress lend the slot of the next launch, which goes with the next samples'. False if there are none.
     pub(crate) fn pair_slots(&self, ports: &mut Ports) -> bool {
-        let ([inbox], [outbox], 2..) =
-            (&mut ports.inputs[..], &mut ports.outputs[..], self.slots())
-        else {
-            return true;
+        let slot = match (self.slots(), &ports.inputs[..], ports.outputs.len()) {
+            (1, ..) | (_, _, 0) | (_, [], 1) => return true,
+            (slots, [], _) => Some((self.slot + 1) % slots),
+            (_, inputs, _) => self.ingresses.next_slot(inputs),
         };
-        let slot = inbox.next_slot();
-        outbox.lend_only(slot);
+        ports.outputs.iter_mut().for_each(|outbox| outbox.lend_only(slot));
         slot.is_some()
     }
 
@@ -152,8 +125,8 @@ impl RecordedRegion {
         }
     }
 
-    /// Launches the region, and publishes its egress without waiting for the GPU, unless that has a decision to
-    /// take. The ingress must have a sample, and the egress must have room.
+    /// Launches the region, and publishes its egresses without waiting for the GPU, unless that has a decision to
+    /// take. Each ingress must have a sample, and each egress must have room.
     #[inline(never)]
     pub(crate) fn launch(
         &mut self,
@@ -162,93 +135,132 @@ impl RecordedRegion {
         ports: &mut Ports,
         submitter: &mut Submitter,
     ) -> Result<(), Error> {
-        let index = self.index;
-        let blame = |fault| blame(plan, index, fault, Code::GpuFailed);
-        let blame_region = |failure: Failure| blame(failure.into());
-        let ingress =
-            ports.inputs.first_mut().map(|it| it.take().expect("the trigger saw a sample"));
-        // The egress is lent only after the launch, which thus leaves sooner.
-        let slot =
-            self.next_slot(ingress.as_ref().and_then(|it| it.content.slot()), &mut ports.outputs);
-        self.slot = slot.expect("the egress had room, and the slots were paired");
+        let mut samples = std::mem::take(&mut self.samples);
+        samples
+            .extend(ports.inputs.iter_mut().map(|it| it.take().expect("the trigger saw a sample")));
+        // The egresses are lent only after the launch, which thus leaves sooner.
+        let slot = self.next_slot(self.ingresses.slot_of(&samples), &mut ports.outputs);
+        self.slot = slot.expect("the egresses had room, and the slots were paired");
         self.undecided.iter().for_each(|it| it.before_launch(self.slot));
+        self.enqueue(plan, operators, &samples, submitter)?;
 
-        if self.research.is_some() {
-            // SAFETY: as below.
-            unsafe { self.step_through(plan, operators, submitter)? };
-        } else {
-            for replay in &self.replays[self.slot] {
-                // SAFETY: a region stays with its partition's submitter, and the ingress is held here. The egress
-                // is free, and only this task can lend it.
-                unsafe { replay.launch(submitter) }.map_err(blame)?;
-            }
-        }
-
-        let mut result = None;
-        if let [outbox] = &mut ports.outputs[..] {
-            let loan = outbox.lend(None).map_err(blame_region)?;
+        let (index, shape) = (self.index, &self.shapes[self.shape]);
+        let blame = |failure: Failure| blame(plan, index, failure.into(), Code::GpuFailed);
+        let egresses = shape.egresses.iter().zip(&shape.members.lineages);
+        for (outbox, ((extents, overrides), lineage)) in ports.outputs.iter_mut().zip(egresses) {
+            let loan = outbox.lend(Some(*extents)).map_err(blame)?;
             assert_eq!(loan.content.slot(), Some(self.slot), "the slot that was written is lent");
-            let metadata = outbox.overridden(ingress.map(|it| it.metadata), &self.overrides);
-            if self.undecided.is_none() {
-                return outbox.emit(loan, Some(metadata)).map_err(blame_region);
+            let metadata =
+                outbox.overridden(lineage.ingress.map(|it| samples[it].metadata), overrides);
+            match &mut self.undecided {
+                None => outbox.emit(loan, Some(metadata)).map_err(blame)?,
+                Some(undecided) => undecided.results[self.slot].push((loan, metadata)),
             }
-            result = Some((loan, metadata));
         }
+        samples.clear();
+        self.samples = samples;
+
         let Some(undecided) = &mut self.undecided else { return Ok(()) };
         // Each launch of a region without an ingress is a frame, also one that is skipped.
         ports.outputs.iter_mut().for_each(Outbox::use_up_number);
-        let launch =
-            Launch { slot: self.slot, result, entered: ports.stamp.entered(), is_skipped: false };
-        undecided
-            .add(launch, plan.streams.regions[index].streams[self.slot])
-            .map_err(|it| blame(it.into()))?;
+        let launch = Launch { slot: self.slot, entered: ports.stamp.entered(), is_skipped: false };
+        let added = undecided.add(launch, plan.streams.regions[index].streams[self.slot]);
+        added.map_err(|it| blame(it.into()))?;
         self.deliver(plan, ports).map(drop)
     }
 
-    /// Launches it under the `research` profile.
-    ///
-    /// # Safety
-    /// As for [`Replay::launch`].
+    /// Puts the work for these samples on the stream of the latest slot, whose egresses must be free.
+    #[inline(always)]
+    fn enqueue(
+        &mut self,
+        plan: &Blueprint,
+        operators: &Operators,
+        samples: &[Received],
+        submitter: &mut Submitter,
+    ) -> Result<(), Error> {
+        let (index, slot) = (self.index, self.slot);
+        let blame = |fault| blame(plan, index, fault, Code::GpuFailed);
+        // With one shape, the outputs that feed it admit no other.
+        if self.shapes.len() > 1 && !self.shapes[self.shape].fits(samples) {
+            let shape = self.shapes.iter().position(|it| it.fits(samples));
+            self.shape = shape.ok_or_else(|| blame(self.unknown_shape(samples).into()))?;
+        }
+        let is_in_line = self.ingresses.are_in_line(samples, slot);
+        if !is_in_line {
+            let place = (slot, plan.streams.regions[index].streams[slot]);
+            self.ingresses.copy(samples, place, submitter).map_err(|it| blame(it.into()))?;
+            self.counts.realigned.add(1);
+        }
+        let is_stepped = self.shapes[self.shape].research.is_some();
+        if is_stepped {
+            self.prepare_to_step(plan, operators, submitter)?;
+        }
+        let shape = &self.shapes[self.shape];
+        for replay in &(if is_in_line { &shape.replays } else { &shape.on_copies })[slot] {
+            // SAFETY: a region stays with its partition's submitter, and the caller holds the ingresses. The egresses
+            // are free, and only this task can lend them.
+            unsafe {
+                if is_stepped { replay.step_through(submitter) } else { replay.launch(submitter) }
+            }
+            .map_err(blame)?;
+        }
+        shape.research.iter().flatten().try_for_each(|(member, marks)| {
+            let judged = submitter.download(&marks.0).and_then(|it| DivisorMarks::judge(&it));
+            judged.map_err(|failure| {
+                self::blame(
+                    plan,
+                    index,
+                    Fault { suspects: vec![*member], failure },
+                    Code::MemberFailed,
+                )
+            })
+        })
+    }
+
     #[cold]
-    unsafe fn step_through(
+    fn unknown_shape(&self, samples: &[Received]) -> Error {
+        let met: Vec<_> =
+            samples.iter().filter_map(|it| Some(it.content.view()?.extents)).collect();
+        let known: Vec<_> = self.shapes.iter().map(|it| format!("{:?}", it.ingresses)).collect();
+        let message = format!(
+            "its ingresses have {met:?} together, but its `shapes` are {}",
+            known.join(", ")
+        );
+        Error::new(Code::WrongLoanShape, message)
+    }
+
+    /// Under the `research` profile, audits it and spoils the outputs that the launch has to write anew.
+    #[cold]
+    fn prepare_to_step(
         &mut self,
         plan: &Blueprint,
         operators: &Operators,
         submitter: &mut Submitter,
     ) -> Result<(), Error> {
         self.audit(plan, operators)?;
-        let blame = |fault, code| blame(plan, self.index, fault, code);
-        let mut outputs = self.sets[self.slot].rewritten(plan, &plan.regions[self.index]);
-        outputs
-            .try_for_each(|output| submitter.poison(output.operand))
-            .map_err(|it| blame(it.into(), Code::GpuFailed))?;
-        for replay in &self.replays[self.slot] {
-            // SAFETY: the conditions are the same.
-            unsafe { replay.step_through(submitter) }.map_err(|it| blame(it, Code::GpuFailed))?;
-        }
-        self.research.iter().flatten().try_for_each(|(member, marks)| {
-            let judged = submitter.download(&marks.0).and_then(|it| DivisorMarks::judge(&it));
-            judged.map_err(|failure| {
-                blame(Fault { suspects: vec![*member], failure }, Code::MemberFailed)
-            })
-        })
+        let renaming = self.sets[self.slot].in_place_of(&self.sets[0]);
+        let outputs = self.shapes[self.shape].members.outputs(plan, &plan.regions[self.index]);
+        let poisoned = outputs.filter(|it| !it.keeps_contents).try_for_each(|it| {
+            submitter
+                .poison(&Operand::prefix(Arc::clone(&renaming[&it.operand.id()]), it.operand.len()))
+        });
+        poisoned.map_err(|it| blame(plan, self.index, it.into(), Code::GpuFailed))
     }
 
     /// Fails if its members would now record anything else than they did.
     pub(crate) fn audit(&mut self, plan: &Blueprint, operators: &Operators) -> Result<(), Error> {
-        let audited = self.audit.run(
-            &self.sets[0],
-            self.overrides,
-            plan,
-            &plan.regions[self.index],
-            operators,
-        );
-        audited.map_err(|fault| blame(plan, self.index, fault, Code::MemberFailed))
+        let (started, region) = (Instant::now(), &plan.regions[self.index]);
+        let rests =
+            self.shapes.iter_mut().map(|it| it.audit.run(&it.members, plan, region, operators));
+        let rest = rests.sum::<Result<Duration, _>>();
+        self.rests_until =
+            started + rest.map_err(|it| blame(plan, self.index, it, Code::MemberFailed))?;
+        Ok(())
     }
 
     /// Whether the latest audit was so slow that the clock should not ask for another yet.
     pub(crate) fn rests_from_audit(&self) -> bool {
-        Instant::now() < self.audit.rests_until
+        Instant::now() < self.rests_until
     }
 
     /// Whether the GPU decides how its launches end.
@@ -264,7 +276,7 @@ impl RecordedRegion {
     /// Whether an undecided launch has the slots that the next one needs.
     pub(crate) fn is_occupied(&self, ports: &mut Ports) -> bool {
         self.undecided.as_deref().filter(|it| !it.is_empty()).is_some_and(|undecided| {
-            let ingress = ports.inputs.first().and_then(Inbox::next_slot);
+            let ingress = self.ingresses.next_slot(&ports.inputs);
             ports.outputs.iter_mut().filter_map(Outbox::pool).for_each(Pool::collect);
             self.next_slot(ingress, &mut ports.outputs).is_none_or(|slot| undecided.has(slot))
         })
@@ -274,16 +286,18 @@ impl RecordedRegion {
     pub(crate) fn deliver(&mut self, plan: &Blueprint, ports: &mut Ports) -> Result<bool, Error> {
         let blame = |failure: Failure| blame(plan, self.index, failure.into(), Code::GpuFailed);
         let Some(undecided) = &mut self.undecided else { return Ok(false) };
-        let Some(Launch { result, entered, is_skipped, .. }) =
+        let Some(Launch { slot, entered, is_skipped }) =
             undecided.take().map_err(|it| blame(it.into()))?
         else {
             return Ok(false);
         };
-        if let Some((loan, metadata)) = result {
-            ports.skips.iter().for_each(|skips| skips.note(&metadata, is_skipped));
+        for (outbox, (loan, metadata)) in
+            ports.outputs.iter_mut().zip(undecided.results[slot].drain(..))
+        {
+            outbox.skips.iter().for_each(|skips| skips.note(&metadata, is_skipped));
             if !is_skipped {
                 ports.stamp.enter_budget(entered);
-                ports.outputs[0].emit_numbered(loan, metadata).map_err(blame)?;
+                outbox.emit_numbered(loan, metadata).map_err(blame)?;
             }
         }
         Ok(true)
@@ -302,7 +316,7 @@ fn blame(
     code: Code,
 ) -> Error {
     let region = &plan.regions[region];
-    let name = |&position: &usize| format!("`{}`", plan.operators[region.chain[position]].name);
+    let name = |&position: &usize| format!("`{}`", plan.operators[region.members[position]].name);
     let names: Vec<_> = suspects.iter().map(name).collect();
     let member = if names.is_empty() { "" } else { ": member " };
     failure.blame(code, format!("{}{member}{}", region.title(), names.join(" or ")))

@@ -1,30 +1,26 @@
 //! Calls the `record` of a region's members, on views of its slots.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::control::add_decisions;
-use super::verdict::VerdictWord;
+use super::slot_set::SlotSet;
 use super::writes::{MemberOutput, check_writes};
 use crate::base::{Code, Error, Failure, Result};
 use crate::command::{
     Command, Fault, Fingerprint, Operation, Origin, Recorded, Recording, Step, passes,
 };
 use crate::edge::{Content, Overrides};
-use crate::gpu::{Gpu, HasOperand};
+use crate::gpu::Gpu;
 use crate::graph::{PortId, Region};
-use crate::operator::{Operators, ViewedInput, ViewedOutput, Views};
-use crate::plan::Blueprint;
-use crate::submit::Submitter;
-use crate::tensor::{Batch, MemoryKind, Operand, ScratchPool, Serial, View};
+use crate::operator::{OperatorId, Operators, ViewedInput, ViewedOutput, Views};
+use crate::plan::{Blueprint, Placement, RegionShape, TaskPlan};
+use crate::tensor::{Batch, MemoryKind, ScratchPool, Serial};
 
-/// The slots of each ingress and egress, by the output that writes them.
-pub(crate) type Boundaries = HashMap<PortId, Vec<View>>;
-
-/// One set of a region's slots.
-pub(crate) struct SlotSet {
+/// What a region's members see of its first set of slots, in one shape.
+pub(super) struct Members {
     members: Vec<MemberViews>,
-    /// Where the GPU tells what it has decided, under `until` or `only_if`.
-    pub(super) verdict: Option<VerdictWord>,
+    /// By egress.
+    pub(super) lineages: Vec<Lineage>,
 }
 
 struct MemberViews {
@@ -32,100 +28,104 @@ struct MemberViews {
     outputs: Vec<ViewedOutput>,
 }
 
-fn operand_of(content: &Content) -> Option<&Operand> {
-    content.view().map(|view| &view.operand)
+/// The way by which an egress gets its metadata: along the first connected input of each member.
+pub(super) struct Lineage {
+    /// Each is a member's position and one of its outputs, from the egress backwards.
+    outputs: Vec<(usize, usize)>,
+    /// The ingress at which it begins, unless a member is its source.
+    pub(super) ingress: Option<usize>,
 }
 
-impl SlotSet {
-    /// Tensors between members get storage, but no memory yet.
-    pub(crate) fn new(
+/// What recording again must give.
+pub(super) struct Baseline {
+    pub(super) fingerprint: Fingerprint,
+    /// By egress.
+    pub(super) overrides: Vec<Overrides>,
+}
+
+impl Lineage {
+    fn of(
+        plan: &Blueprint,
+        task: &TaskPlan,
+        positions: &HashMap<OperatorId, usize>,
+        egress: PortId,
+    ) -> Self {
+        let (mut outputs, mut next, mut ingress) = (Vec::new(), Some(egress), None);
+        while let Some((&position, output)) =
+            next.and_then(|it| Some((positions.get(&it.operator)?, it)))
+        {
+            outputs.push((position, output.port));
+            let edge = plan.wiring.incoming(&[output.operator]).next().map(|it| &plan.edges[it]);
+            ingress = edge.and_then(|edge| task.inputs.iter().position(|&it| it == edge.to));
+            next = edge.map(|it| it.from);
+        }
+        Self { outputs, ingress }
+    }
+}
+
+impl Members {
+    pub(super) fn new(
         plan: &Blueprint,
         region: &Region,
-        boundaries: &Boundaries,
-        slot: usize,
-        submitter: &Submitter,
+        shape: &RegionShape,
+        set: &SlotSet,
     ) -> Self {
-        let boundary = |id: PortId| {
-            Some(Content::tensor(
-                boundaries.get(&id)?[slot].clone(),
-                &plan.output(id).tensor?.ty,
-                None,
-            ))
+        let content = |id: PortId| {
+            let spec = plan.output(id).tensor.expect("`compile` admits only tensors");
+            Content::tensor(spec.view(Arc::clone(&set.tensors[&id]), shape[&id]), &spec.ty, None)
         };
-        let mut members: Vec<MemberViews> = Vec::new();
-        for &operator in &region.chain {
-            let inputs = plan.wiring.edges_into(operator).iter().map(|edge| {
-                let view = edge.map(|edge| &plan.edges[edge]).and_then(|edge| {
-                    let internal = || Some(members.last()?.outputs[edge.from.port].content.clone());
-                    Some(boundary(edge.from).or_else(internal)?.retyped(edge.widened_to.as_ref()))
-                });
-                view.into_iter().collect()
+        let members = region.members.iter().map(|&operator| {
+            let edges =
+                plan.wiring.edges_into(operator).iter().map(|it| it.map(|it| &plan.edges[it]));
+            let inputs = edges.map(|edge| {
+                edge.map(|it| content(it.from).retyped(it.widened_to.as_ref()))
+                    .into_iter()
+                    .collect()
             });
-            let outputs =
-                plan.operators[operator].outputs.iter().enumerate().map(|(port, output)| {
-                    let id = PortId { operator, port };
-                    let content = boundary(id).unwrap_or_else(|| {
-                        let spec =
-                            output.tensor.as_ref().expect("`compile` admits only tensor outputs");
-                        let storage = submitter.new_slot(
-                            plan.operators[operator].declaration.outputs[port].name,
-                            spec,
-                            output.placement.memory(spec),
-                        );
-                        Content::tensor(spec.view(storage, spec.extents), &spec.ty, None)
-                    });
-                    let is_connected = !plan.wiring.edges_out_of(id).is_empty();
-                    ViewedOutput { is_connected, ..content.into() }
-                });
-            members.push(MemberViews { inputs: inputs.collect(), outputs: outputs.collect() });
-        }
-        Self { members, verdict: region.options.decides().then(|| VerdictWord::new(submitter)) }
+            let outputs = plan.outputs_of(operator).map(|id| {
+                let is_connected = !plan.wiring.edges_out_of(id).is_empty();
+                ViewedOutput { is_connected, ..content(id).into() }
+            });
+            MemberViews { inputs: inputs.collect(), outputs: outputs.collect() }
+        });
+        let positions = region.members.iter().copied().zip(0..).collect();
+        let task = plan.task_of(region.members[0]);
+        let lineages = task.outputs.iter().map(|&it| Lineage::of(plan, task, &positions, it));
+        Self { members: members.collect(), lineages: lineages.collect() }
     }
 
     /// What the members write.
-    pub(crate) fn outputs(&self) -> impl Iterator<Item = &Operand> {
-        self.members
-            .iter()
-            .flat_map(|member| &member.outputs)
-            .filter_map(|it| operand_of(&it.content))
-    }
-
-    /// Every tensor, in an order that all sets of the region share.
-    pub(crate) fn tensors(&self) -> impl Iterator<Item = &Operand> {
-        let ingress = self.members[0].inputs.iter().flat_map(|input| &input.current);
-        ingress
-            .filter_map(operand_of)
-            .chain(self.outputs())
-            .chain(self.verdict.as_ref().map(HasOperand::operand))
-    }
-
-    /// The tensors from one member to the next.
-    pub(crate) fn links(&self) -> impl Iterator<Item = &Operand> {
-        let inputs = self.members[1..].iter().flat_map(|member| &member.inputs);
-        inputs.flat_map(|input| &input.current).filter_map(operand_of)
-    }
-
-    /// The outputs that each launch has to write anew.
-    pub(super) fn rewritten<'a>(
+    pub(super) fn outputs<'a>(
         &'a self,
         plan: &'a Blueprint,
         region: &'a Region,
     ) -> impl Iterator<Item = MemberOutput<'a>> {
-        self.members.iter().zip(&region.chain).enumerate().flat_map(|(position, (member, &id))| {
-            let outputs = member.outputs.iter().zip(&plan.operators[id].declaration.outputs);
-            let outputs = outputs.filter(|(_, declared)| !declared.keep_contents);
-            outputs.filter_map(move |(it, _)| {
-                Some(MemberOutput {
-                    position,
-                    is_connected: it.is_connected,
-                    operand: operand_of(&it.content)?,
+        self.members.iter().zip(&region.members).enumerate().flat_map(
+            |(position, (member, &id))| {
+                let operator = &plan.operators[id];
+                member.outputs.iter().enumerate().filter_map(move |(port, it)| {
+                    Some(MemberOutput {
+                        position,
+                        is_connected: it.is_connected,
+                        is_internal: operator.outputs[port].placement == Placement::Internal,
+                        keeps_contents: operator.declaration.outputs[port].keep_contents,
+                        operand: &it.content.view()?.operand,
+                    })
                 })
-            })
+            },
+        )
+    }
+
+    /// By egress, the metadata that the latest calls have set on the way to it, and the position of its member.
+    pub(super) fn overrides(&self) -> impl Iterator<Item = (Overrides, usize)> {
+        self.lineages.iter().map(|Lineage { outputs, .. }| {
+            let each =
+                outputs.iter().map(|&(it, port)| self.members[it].outputs[port].overrides.get());
+            (each.fold(Overrides::default(), Overrides::or), outputs[0].0)
         })
     }
 
     /// Calls each member's `record` for each iteration, and then `after` with its position and its iteration.
-    /// Returns the metadata that they set on the way to the egress.
     ///
     /// The parameters that a call sets are held back until `after` lets go of its batch.
     pub(super) fn call_members(
@@ -135,13 +135,15 @@ impl SlotSet {
         operators: &Operators,
         (operations, scratch): (&mut Vec<Operation<'static>>, &mut ScratchPool),
         mut after: impl FnMut([usize; 2], &mut Vec<Operation<'static>>, Batch) -> Result<()>,
-    ) -> Result<Overrides, Fault> {
+    ) -> Result<(), Fault> {
+        self.members.iter().flat_map(|it| &it.outputs).for_each(|it| _ = it.overrides.take());
         let iterations = region.options.repeat;
         for iteration in 0..iterations {
             scratch.begin_iteration();
             for (position, MemberViews { inputs, outputs }) in self.members.iter().enumerate() {
-                let operator = operators[plan.operators[region.chain[position]].place].as_capture();
-                let operator = operator.expect("`graph!` admits only capture-eligible members");
+                let operator =
+                    operators[plan.operators[region.members[position]].place].as_capture();
+                let operator = operator.expect("`compile` admits only capture-eligible members");
                 let recorded = Failure::catch(|| {
                     let (sets, gpu) = (Batch::begin(), Gpu::recording(operations, scratch));
                     operator.record_on(
@@ -153,18 +155,16 @@ impl SlotSet {
                 recorded.map_err(|failure| Fault { suspects: vec![position], failure })?;
             }
         }
-        let outputs =
-            self.members.iter().flat_map(|member| &member.outputs).filter(|it| it.is_connected);
-        Ok(outputs.fold(Overrides::default(), |all, it| it.overrides.take().or(all)))
+        Ok(())
     }
 
-    /// The members' work, its fingerprint, and the metadata that they set.
+    /// The members' work, in their order.
     pub(super) fn record(
         &self,
         plan: &Blueprint,
         region: &Region,
         operators: &Operators,
-    ) -> Result<(Recording, Fingerprint, Overrides), Fault> {
+    ) -> Result<(Recording, Baseline), Fault> {
         let (mut operations, mut origins, mut fingerprint) =
             (Vec::new(), Vec::new(), Fingerprint::default());
         let (mut is_idle, began) = (vec![true; self.members.len()], Serial::next());
@@ -174,7 +174,7 @@ impl SlotSet {
             origins.resize(all.len(), Origin::new(position, iteration));
             Ok(())
         };
-        let overrides = self.call_members(
+        self.call_members(
             plan,
             region,
             operators,
@@ -193,12 +193,9 @@ impl SlotSet {
         recording.try_each(refuse_pageable)?;
         fingerprint.state = passes::made_state(&recording, began);
         let recording = passes::renew_made_buffers(recording, began);
-        check_writes(&recording, self.rewritten(plan, region))?;
-        Ok((
-            add_decisions(recording, &region.options, self.verdict.as_ref())?,
-            fingerprint,
-            overrides,
-        ))
+        check_writes(&recording, self.outputs(plan, region))?;
+        let overrides = self.overrides().map(|it| it.0).collect();
+        Ok((recording, Baseline { fingerprint, overrides }))
     }
 }
 

@@ -1,73 +1,117 @@
-//! Makes a region's recording ready for each of its sets of slots.
+//! Makes a region's recordings ready for each of its sets of slots.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::recorder::SlotSet;
-use crate::base::Error;
-use crate::command::{Fault, Recording, passes};
+use hsdk_kernel::ElementType::U8;
+
+use super::lowered::Lowered;
+use super::slot_set::{Renaming, SlotSet};
+use crate::base::{Allocation, Result};
+use crate::command::{Fault, passes};
 use crate::graph::RegionId;
-use crate::order::Completion;
+use crate::order::{Access, Completion};
 use crate::plan::Blueprint;
 use crate::submit::{Replay, Submitter};
-use crate::tensor::{Buffer, Operand, Role, new_scratch};
+use crate::tensor::{Buffer, MemoryKind, Operand, Role, Storage, new_scratch};
 
-/// Asks about all the tensors between members at once, before the first of them takes memory.
-pub(super) fn check_fit(
-    recording: &Recording,
-    sets: &[SlotSet],
-    submitter: &Submitter,
-) -> Result<(), Error> {
-    let named: HashMap<_, _> = recording.operands().map(|(it, _)| (it.id(), it)).collect();
-    let between = sets[0].outputs().filter(|it| named.contains_key(&it.id()));
-    let scratch = named.values().copied().filter(|it| is_scratch(it));
-    let needed = between.chain(scratch).map(|it| &it.storage);
-    let needed = needed.filter(|storage| storage.allocation.get().is_none());
-    match needed.map(|storage| storage.bytes()).reduce(usize::saturating_add) {
-        Some(bytes) => submitter.check_free(bytes.saturating_mul(sets.len())),
-        None => Ok(()),
-    }
-}
-
-fn is_scratch(operand: &Operand) -> bool {
-    matches!(operand.storage.role, Role::Scratch)
-}
-
-/// Binds the recording, which names the first set of slots, to each set and its stream.
-pub(super) fn replays(
-    plan: &Blueprint,
+pub(super) struct Binder<'a> {
+    plan: &'a Blueprint,
     index: RegionId,
-    recording: &Recording,
-    sets: &[SlotSet],
-    submitter: &mut Submitter,
-) -> Result<Vec<Vec<Replay>>, Fault> {
-    let planned = &plan.streams.regions[index];
+    sets: &'a [SlotSet],
+    /// By set, the memory of each block, which is large enough for any shape's.
+    blocks: Vec<Vec<Allocation>>,
+    /// Launches that share state take turns at this.
+    turn: Operand,
+    /// The device memory that the tensors within the region take, in all sets.
+    pub(super) internal_bytes: usize,
+}
 
-    // Launches that share state take turns, so only the transfers around that part overlap.
-    let (whole, turn) =
-        (passes::rebind(&recording.steps, &mut Operand::clone), Buffer::<u8>::zeros(0).operand);
-    let mut parts = if planned.overlaps() && recording.has_state() {
-        passes::split_transfers(whole).into_iter().zip([None, Some(&turn), None]).collect()
-    } else {
-        vec![(whole, None)]
-    };
-    parts.retain(|(part, _)| !part.steps.is_empty());
+fn is_scratch(storage: &Storage) -> bool {
+    matches!(storage.role, Role::Scratch)
+}
 
-    let replays = sets.iter().zip(&planned.streams).map(|(set, &stream)| {
-        let mut tensors: HashMap<_, _> =
-            sets[0].tensors().map(Operand::id).zip(set.tensors().cloned()).collect();
-        for (scratch, _) in recording.operands().filter(|it| is_scratch(it.0)) {
-            tensors
-                .entry(scratch.id())
-                .or_insert_with(|| new_scratch(scratch.storage.element, scratch.len()));
+impl<'a> Binder<'a> {
+    /// Asks about all the tensors within the region at once, before the first of them takes memory.
+    pub(super) fn new(
+        plan: &'a Blueprint,
+        index: RegionId,
+        shapes: &[Lowered],
+        sets: &'a [SlotSet],
+        submitter: &mut Submitter,
+    ) -> Result<Self> {
+        let sizes = (0..).map_while(|it| {
+            shapes.iter().filter_map(|shape| shape.blocks.get(it)).map(|it| it.bytes).max()
+        });
+        let sizes: Vec<usize> = sizes.collect();
+        let named = shapes.iter().flat_map(|it| it.recording.operands()).map(|it| &it.0.storage);
+        let needs_memory = |it: &&Arc<Storage>| {
+            matches!(it.role, Role::Slot(_) | Role::Scratch)
+                && it.memory == MemoryKind::Device
+                && it.allocation.get().is_none()
+        };
+        let mut own: HashMap<_, _> =
+            named.filter(needs_memory).map(|it| (Arc::as_ptr(it), it.bytes())).collect();
+        for block in shapes.iter().flat_map(|it| &it.blocks) {
+            block.tenants.values().for_each(|tenant| _ = own.remove(&tenant.id()));
         }
-        let mut own = |operand: &Operand| tensors.get(&operand.id()).unwrap_or(operand).clone();
-        let parts = parts.iter().enumerate().map(|(index, (part, turn))| {
+        let bytes = own.values().chain(&sizes).fold(0, |all, &it| it.saturating_add(all));
+        let internal_bytes = bytes.saturating_mul(sets.len());
+        if internal_bytes > 0 {
+            submitter.check_free(internal_bytes)?;
+        }
+
+        let mut allocate = |&bytes: &usize| {
+            let Operand { storage, .. } = new_scratch(U8, bytes);
+            submitter.admit(&storage, Access::Write)?;
+            Ok(storage.allocation.get().cloned().expect("it has been admitted"))
+        };
+        let blocks = sets.iter().map(|_| sizes.iter().map(&mut allocate).collect());
+        let (blocks, turn) = (blocks.collect::<Result<_>>()?, Buffer::<u8>::zeros(0).operand);
+        Ok(Self { plan, index, sets, blocks, turn, internal_bytes })
+    }
+
+    /// What a set has in the place of the first set's tensors, and of the shape's scratch tensors.
+    pub(super) fn renaming(&self, shape: &Lowered, slot: usize) -> Renaming {
+        let mut renaming = self.sets[slot].in_place_of(&self.sets[0]);
+        for (scratch, _) in shape.recording.operands().filter(|it| is_scratch(&it.0.storage)) {
+            let own = || new_scratch(scratch.storage.element, scratch.len()).storage;
+            renaming.entry(scratch.id()).or_insert_with(own);
+        }
+        for (block, memory) in shape.blocks.iter().zip(&self.blocks[slot]) {
+            for tenant in block.tenants.values() {
+                renaming[&tenant.id()].allocation.get_or_init(|| memory.clone());
+            }
+        }
+        renaming
+    }
+
+    /// What a launch on a set's stream replays in turn.
+    pub(super) fn bind(
+        &self,
+        Lowered { recording, .. }: &Lowered,
+        slot: usize,
+        renaming: &Renaming,
+        submitter: &mut Submitter,
+    ) -> Result<Vec<Replay>, Fault> {
+        let (planned, dispatch) =
+            (&self.plan.streams.regions[self.index], self.plan.options.dispatch);
+        let whole = passes::rebind(&recording.steps, &mut |it| match renaming.get(&it.id()) {
+            Some(own) => Operand::prefix(Arc::clone(own), it.len()),
+            None => it.clone(),
+        });
+        // Launches that share state take turns, so only the transfers around that part overlap.
+        let mut parts = if planned.overlaps() && recording.has_state() {
+            passes::split_transfers(whole).into_iter().zip([None, Some(&self.turn), None]).collect()
+        } else {
+            vec![(whole, None)]
+        };
+        parts.retain(|(part, _)| !part.steps.is_empty());
+        let replays = parts.iter().enumerate().map(|(index, (part, turn))| {
             let completion =
                 if index + 1 == parts.len() { planned.completion } else { Completion::Events };
-            let part = passes::rebind(&part.steps, &mut own);
-            Replay::new(submitter, stream, &part, plan.options.dispatch, completion, *turn)
+            Replay::new(submitter, planned.streams[slot], part, dispatch, completion, *turn)
         });
-        parts.collect()
-    });
-    replays.collect()
+        replays.collect()
+    }
 }

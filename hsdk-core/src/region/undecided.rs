@@ -15,7 +15,6 @@ use crate::sync::{Reason, Waker};
 /// A launch whose verdict has not been seen yet.
 pub(super) struct Launch {
     pub(super) slot: usize,
-    pub(super) result: Option<(Outgoing, Carried)>,
     pub(super) entered: Option<Moment>,
     pub(super) is_skipped: bool,
 }
@@ -35,6 +34,8 @@ pub(super) struct Undecided {
     launches: VecDeque<(Launch, StreamId, Ticket)>,
     /// By slot.
     words: Vec<VerdictWord>,
+    /// By slot, what its launch will publish on each egress.
+    pub(super) results: Vec<Vec<(Outgoing, Carried)>>,
     learning: Learning,
     timelines: Timelines,
     counts: Arc<Counters>,
@@ -67,7 +68,9 @@ impl Undecided {
             }
         };
         let (launches, timelines) = (VecDeque::with_capacity(words.len()), Arc::clone(timelines));
-        Ok(Self { launches, words, learning, timelines, counts })
+        let egresses = plan.task_of(plan.regions[region].members[0]).outputs.len();
+        let results = words.iter().map(|_| Vec::with_capacity(egresses)).collect();
+        Ok(Self { launches, words, results, learning, timelines, counts })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -116,8 +119,7 @@ impl Undecided {
                 launch.is_skipped = true;
             } else if verdict == Verdict::AtLimit {
                 self.counts.at_limit.add(1);
-                launch
-                    .result
+                self.results[slot]
                     .iter_mut()
                     .for_each(|(_, metadata)| metadata.flags |= Metadata::AT_LIMIT);
             }
@@ -128,6 +130,7 @@ impl Undecided {
     /// Drops what a stop has left, once the streams have drained. Returns how many results that were.
     pub(super) fn discard(&mut self) -> usize {
         let decided = std::iter::from_fn(|| self.take().ok()?).filter(|it| !it.is_skipped).count();
+        self.results.iter_mut().for_each(Vec::clear);
         decided + self.launches.drain(..).count()
     }
 }

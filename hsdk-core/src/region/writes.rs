@@ -11,6 +11,9 @@ pub(super) struct MemberOutput<'a> {
     /// That of its member.
     pub(super) position: usize,
     pub(super) is_connected: bool,
+    /// Whether only the region's own work touches it.
+    pub(super) is_internal: bool,
+    pub(super) keeps_contents: bool,
     pub(super) operand: &'a Operand,
 }
 
@@ -24,8 +27,10 @@ pub(super) fn check_writes<'a>(
         suspects: vec![output.position],
         failure: output.operand.storage.unwritten(used).into(),
     };
-    let mut unwritten: HashMap<_, _> =
-        outputs.filter(|it| it.operand.len() > 0).map(|it| (it.operand.id(), it)).collect();
+    let mut unwritten: HashMap<_, _> = outputs
+        .filter(|it| !it.keeps_contents && it.operand.len() > 0)
+        .map(|it| (it.operand.id(), it))
+        .collect();
     // By tensor, the unwritten output from which it was computed.
     let mut spoilt = HashMap::new();
     // The same memory serves the scratch tensors of each iteration.
@@ -39,7 +44,7 @@ pub(super) fn check_writes<'a>(
             scratch(Access::Read).find(|it| !written_scratch.contains(&(it.id(), origin.iteration)))
         {
             return Err(Fault {
-                suspects: origin.members.clone().collect(),
+                suspects: origin.members.to_vec(),
                 failure: read.storage.unwritten("read").into(),
             });
         }

@@ -41,6 +41,8 @@ pub(crate) struct Counters {
     pub(crate) skipped: Counter,
     pub(crate) at_limit: Counter,
     pub(crate) audited: Counter,
+    /// A region's launches that have copied an ingress.
+    pub(crate) realigned: Counter,
     /// While a task is held back, one more than its [progress](Self::progress).
     pub(crate) held_at: Counter,
     pub(crate) has_finished: AtomicBool,

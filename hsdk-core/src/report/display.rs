@@ -43,6 +43,10 @@ impl fmt::Display for Report {
         });
         write_table(f, ["region", "not fused", "because"], boundaries)?;
 
+        let realigned = self.regions.iter().filter(|it| it.realigned > 0);
+        let realigned = realigned.map(|it| [it.name.clone(), it.realigned.to_string()]);
+        write_table(f, ["region", "launches that copied an ingress"], realigned)?;
+
         let decided = self.regions.iter().filter(|it| it.skipped + it.at_limit > 0);
         let decided =
             decided.map(|it| [it.name.clone(), it.skipped.to_string(), it.at_limit.to_string()]);

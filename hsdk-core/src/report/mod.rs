@@ -132,7 +132,8 @@ pub struct RegionReport {
     pub name: String,
     /// How its recording was replayed.
     pub dispatch: Dispatch,
-    /// How often it was captured: once for each of its `slots`, or never under [`Dispatch::Ordinary`].
+    /// How often it was captured: once for each of its `slots` and `shapes`, and twice that if several slots meet several
+    /// ingresses. Under [`Dispatch::Ordinary`] it never is.
     pub captures: u64,
     /// How long capturing, instantiating and uploading took.
     pub capture_time: Duration,
@@ -143,8 +144,15 @@ pub struct RegionReport {
     /// The launches that reached their `limit` before the flag of `until` was raised. Their results have the flag
     /// [`AT_LIMIT`](crate::Metadata::AT_LIMIT).
     pub at_limit: u64,
-    /// What one launch runs. On the CUDA back end this is the driver's own count.
+    /// The launches whose ingresses had their samples in different slots, so that all but the largest were copied first.
+    pub realigned: u64,
+    /// What one launch runs. On the CUDA back end this is the driver's own count. Like its kernels, these are those of its
+    /// first shape.
     pub nodes: NodeCounts,
+    /// The most operations of the captured graph that have to run one after another. The others run beside them.
+    pub longest_path: usize,
+    /// The device memory that its scratch tensors, and those between its members, take in all.
+    pub internal_bytes: usize,
     /// Each group of members whose work became one kernel.
     pub fused: Vec<Vec<String>>,
     /// The kernels that were generated for it, in the order in which they run.

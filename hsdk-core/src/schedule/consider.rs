@@ -109,11 +109,15 @@ impl Task {
         }
         self.ports.inputs.iter_mut().for_each(|input| input.refresh(state.clock()));
         self.settings.trigger.pass_over_skipped(&mut self.ports);
+        // A region's slots go by the samples that it will take.
+        let is_unmatched = self.region.is_some()
+            && self.ports.inputs.len() > 1
+            && !self.settings.trigger.match_samples(&mut self.ports.inputs);
         if self.ports.nobody_listens() || self.is_done(state) {
             return self.end(state).map(Some);
         }
         Ok(self.region.as_ref().and_then(|region| {
-            if !region.pair_slots(&mut self.ports) {
+            if is_unmatched || !region.pair_slots(&mut self.ports) {
                 return Some(Pass::Waits(Waiting::Sample));
             }
             region.is_occupied(&mut self.ports).then_some(Pass::Waits(Waiting::Slot))

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::partition_state::PartitionState;
 use super::trigger::TriggerState;
-use crate::base::{Error, Failure};
+use crate::base::{Error, Failure, Result};
 use crate::edge::Ports;
-use crate::operator::Trigger;
+use crate::operator::{Firing, OperatorId, Trigger};
 use crate::plan::{TaskPlan, blame_operator};
 
 pub(super) struct Evaluated {
@@ -22,9 +22,15 @@ impl Evaluated {
         ports: &mut Ports,
     ) -> Result<Self, Error> {
         let evaluated = Failure::catch(|| {
-            let settings = state.operators[state.plan.operators[task.head].place].settings();
+            let settings_of =
+                |id: OperatorId| state.operators[state.plan.operators[id].place].settings();
+            let (settings, firing) =
+                (settings_of(task.head), state.plan.operators[task.head].declaration.firing);
+            let follows_ingresses =
+                task.region.is_some() && !task.inputs.is_empty() && firing != Firing::Paced;
             let trigger = match settings.declared_trigger()? {
-                // Of a member's inputs only the ingress has an inbox.
+                _ if follows_ingresses => Trigger::All,
+                // A member's own inputs have no inbox.
                 Trigger::Each(_) if task.region.is_some() => Trigger::AnyInput,
                 trigger => trigger,
             };
@@ -37,9 +43,12 @@ impl Evaluated {
             for (port, input) in ports.inputs.iter_mut().enumerate() {
                 input.set_max_age(settings.declared_max_age(port));
             }
+            // A region ends with the first of its sources.
+            let members = state.plan.members_with(&task.head).iter();
+            let counts = members.map(|&it| settings_of(it).declared_complete_after());
             Ok(Self {
                 trigger,
-                complete_after: settings.declared_complete_after()?,
+                complete_after: counts.collect::<Result<Vec<_>>>()?.into_iter().flatten().min(),
                 max_start_delay,
             })
         });

@@ -66,8 +66,8 @@ impl Task {
         let plan = &state.plan;
         let room = |this: &Self, port: usize| {
             let (output, full) = (this.plan.outputs[port], this.ports.outputs[port].full_queues());
-            let consumers =
-                full.map(|it| plan.edges[plan.wiring.edges_out_of(output)[it]].to.operator);
+            let queues: Vec<_> = plan.wiring.queues_of(output).collect();
+            let consumers = full.map(|it| plan.edges[queues[it]].to.operator);
             Awaited::Room { output, consumers: consumers.collect() }
         };
         if let Some(port) = self.ports.outputs.iter().position(Outbox::has_tail) {

@@ -111,7 +111,7 @@ impl TriggerState {
     /// Discards what has no partner, and returns whether the samples that are left would fire it. One that another
     /// thread queues afterwards has not been matched, so the answer must not be looked up again.
     #[inline]
-    fn match_samples(&self, inputs: &mut [Inbox]) -> bool {
+    pub(super) fn match_samples(&self, inputs: &mut [Inbox]) -> bool {
         while self.has_samples(inputs) {
             let has_discarded = match self.trigger {
                 Trigger::Aligned(window) => discard_stragglers(inputs, window),

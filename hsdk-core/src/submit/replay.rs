@@ -83,6 +83,10 @@ impl Replay {
         })
     }
 
+    pub(crate) fn recording(&self) -> &Recording {
+        &self.recording
+    }
+
     /// `None` if nothing was captured.
     pub(crate) fn nodes(&self) -> Option<NodeCounts> {
         self.executable.as_ref().map(|executable| executable.nodes())

@@ -1,6 +1,8 @@
 //! The holds that keep a slot from being lent again.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::sync::{IndexStack, LeaseCount, Reason, Waker};
 
@@ -16,6 +18,8 @@ pub(crate) struct Holders {
 pub(super) struct Returns {
     pub(super) slots: IndexStack,
     pub(super) producer: Waker,
+    /// How many slots a consumer would like the pool to pass over.
+    pub(super) shift: AtomicUsize,
 }
 
 /// A hold on a slot. Dropping the last one frees the slot and wakes its producer.
@@ -24,6 +28,11 @@ pub(crate) struct Lease(pub(super) Arc<Holders>);
 impl Lease {
     pub(crate) fn slot(&self) -> usize {
         self.0.index
+    }
+
+    /// Asks its pool to pass over so many slots, once all are free and the producer looks for room.
+    pub(crate) fn ask_to_shift(&self, slots: usize) {
+        self.0.returns.shift.store(slots, Relaxed);
     }
 }
 

@@ -8,6 +8,7 @@ mod operand;
 mod param;
 mod param_mailbox;
 mod param_value;
+mod release;
 mod scratch;
 mod shape;
 mod slot;
@@ -27,6 +28,7 @@ pub(crate) use operand::Operand;
 pub use param::DeviceParam;
 pub(crate) use param::{Batch, Sets};
 pub(crate) use param_mailbox::{Bytes, MailboxReader};
+pub(crate) use release::Releaser;
 pub(crate) use scratch::{ScratchHold, ScratchPool, new_scratch};
 pub use shape::{
     Dyn, Dyn1, Dyn2, Dyn3, Dyn4, Dyn5, Dyn6, Extent, Extents, Fixed, Shape, Shape1, Shape2, Shape3,

@@ -17,7 +17,7 @@ pub trait Axis {
 #[derive(Debug)]
 pub enum Fixed<const N: usize> {}
 
-/// An extent that `compile` settles. It is a maximum outside a region, and exact on a captured edge.
+/// An extent that `compile` settles. It is a maximum, but a captured edge admits only what its region has recorded.
 #[derive(Debug)]
 pub enum Dyn {}
 
@@ -108,6 +108,11 @@ impl Extents {
     /// Whether the ranks agree, and no extent is larger than its limit.
     pub(crate) fn fit_within(self, limits: Self) -> bool {
         self.rank == limits.rank && self.iter().zip(&*limits).all(|(extent, limit)| extent <= limit)
+    }
+
+    /// The larger of the two on each axis.
+    pub(crate) fn covering(self, other: Self) -> Self {
+        self.iter().zip(&*other).map(|(&one, &other)| one.max(other)).collect()
     }
 
     pub(crate) fn row_major_strides(self) -> Self {

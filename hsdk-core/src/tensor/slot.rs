@@ -43,7 +43,8 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub(crate) fn new(spec: TensorSpec, storages: Vec<Arc<Storage>>, producer: Waker) -> Self {
-        let returns = Arc::new(Returns { slots: IndexStack::new(storages.len()), producer });
+        let returns =
+            Arc::new(Returns { slots: IndexStack::new(storages.len()), producer, shift: 0.into() });
         let views =
             storages.iter().map(|it| Arc::new(spec.view(Arc::clone(it), spec.extents))).collect();
         let slot = |(index, storage): (usize, Arc<Storage>)| {
@@ -120,6 +121,9 @@ impl Pool {
             return self.has_free_slot();
         }
         self.collect();
+        if self.free.len() == self.slots.len() && self.returns.shift.load(Relaxed) != 0 {
+            self.free.rotate_left(self.returns.shift.swap(0, Relaxed));
+        }
         self.slots.len() - self.published >= emits
     }
 
@@ -134,6 +138,10 @@ impl Pool {
             *Arc::make_mut(view) = self.spec.view(Arc::clone(&slot.storage), extents);
         }
         Some((Arc::clone(view), Lease(Arc::clone(&slot.holders))))
+    }
+
+    pub(crate) fn storages(&self) -> impl Iterator<Item = Arc<Storage>> {
+        self.slots.iter().map(|slot| Arc::clone(&slot.storage))
     }
 
     /// The whole of each slot that nothing holds, from the one that would be lent next.

@@ -42,6 +42,13 @@ impl TensorType {
         self.axes.len() == extents.len() && self.axes.iter().zip(&*extents).all(agrees)
     }
 
+    /// Whether it is the same as `wide`, except that this may have `Dyn` where it has `Fixed`.
+    pub(crate) fn fits_in(&self, wide: &Self) -> bool {
+        let kind = |it: &Self| (it.element, it.memory, it.strided, it.axes.len());
+        let mut axes = self.axes.iter().zip(wide.axes);
+        kind(self) == kind(wide) && axes.all(|(own, wide)| wide.is_none() || own == wide)
+    }
+
     /// Whether the `Fixed` extents alone are not zero, and give a byte size that does not overflow.
     pub(crate) const fn has_valid_size(&self) -> bool {
         let (mut bytes, mut axis) = (self.element.size(), 0);
@@ -81,6 +88,11 @@ impl TensorSpec {
         Some(Self { capacity, ..spec })
     }
 
+    /// Whether a tensor of its type can have these extents, and they are no larger than its own.
+    pub(crate) fn covers(&self, extents: Extents) -> bool {
+        self.ty.admits(extents) && extents.fit_within(self.extents)
+    }
+
     /// The bytes of one slot.
     pub(crate) fn bytes(&self) -> usize {
         self.capacity * self.ty.element.size()
@@ -107,6 +119,7 @@ impl TensorSpec {
             is_unwritten,
             allocation,
             holders: OnceLock::new(),
+            releaser: OnceLock::new(),
         })
     }
 

@@ -9,6 +9,7 @@ use hsdk_kernel::ElementType;
 use super::lease::{Holders, Lease};
 use super::memory::MemoryKind;
 use super::param_value::ParamValue;
+use super::release::Releaser;
 use super::shape::Extents;
 use super::users::Users;
 use crate::base::{Allocation, Code, Error};
@@ -38,11 +39,13 @@ pub(crate) struct Storage {
     pub(crate) allocation: OnceLock<Allocation>,
     /// Who holds it, if it is the slot of a pool.
     pub(super) holders: OnceLock<Weak<Holders>>,
+    /// Who gives its memory back, if others own that.
+    pub(crate) releaser: OnceLock<Arc<Releaser>>,
 }
 
 /// Numbers all storages of the process, in the order in which they were made.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Serial(u64);
+pub(crate) struct Serial(pub(crate) u64);
 
 impl Serial {
     pub(crate) fn next() -> Self {
@@ -85,6 +88,7 @@ impl Storage {
             is_unwritten: false.into(),
             allocation: OnceLock::new(),
             holders: OnceLock::new(),
+            releaser: OnceLock::new(),
         })
     }
 
@@ -166,7 +170,10 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         // Any of the session's streams may still be reading a slot. After a fault none runs.
-        if let Role::Slot(usage) = &self.role {
+        let foreign = self.releaser.get().zip(self.allocation.get());
+        if let Role::Slot(usage) = &self.role
+            && !foreign.is_some_and(|(releaser, memory)| releaser.take_over(usage, memory))
+        {
             let _ = usage.await_host(Access::Write);
         }
     }

@@ -95,19 +95,20 @@ impl<P: Send + Sync + 'static> Compute for Drain<P> {
     }
 }
 
-/// Gives an egress to each region whose one result nobody reads, and which so would not emit it.
+/// Gives an egress to each member whose one result nobody reads, and which so would not emit it.
 pub(super) fn drain_regions(graph: &mut Graph) {
     let producers: HashSet<_> = graph.edges.iter().map(|edge| edge.from.operator).collect();
-    for region in &graph.regions {
-        let Some(&last) = region.chain.last() else { continue };
-        let NamedOperator { name, declaration, .. } = &graph.operators[last];
+    for (region, id) in
+        graph.regions.iter().flat_map(|it| it.members.iter().map(move |&id| (it, id)))
+    {
+        let NamedOperator { name, declaration, .. } = &graph.operators[id];
         let [output] = &declaration.outputs[..] else { continue };
         let may_leave = output.payload.tensor.is_some_and(|tensor| match tensor.memory {
             MemoryKind::Pinned => !tensor.strided,
             MemoryKind::Device => !tensor.strided && !region.options.resident,
             MemoryKind::Pageable | MemoryKind::Managed => false,
         });
-        if !may_leave || producers.contains(&last) {
+        if !may_leave || producers.contains(&id) {
             continue;
         }
 
@@ -117,13 +118,13 @@ pub(super) fn drain_regions(graph: &mut Graph) {
             name: format!("drain:{name}"),
             declaration,
             hosted: Drain::<()>::new().into_hosted(),
-            partition: region.chain.iter().find_map(|&member| graph.operators[member].partition),
+            partition: region.members.iter().find_map(|&member| graph.operators[member].partition),
             restartable: false,
             background: false,
             depends_on: Vec::new(),
         };
         let [from, to] =
-            [last, graph.operators.next_idx()].map(|operator| PortId { operator, port: 0 });
+            [id, graph.operators.next_idx()].map(|operator| PortId { operator, port: 0 });
         graph.operators.push(drain);
         graph.edges.push(Edge {
             from,

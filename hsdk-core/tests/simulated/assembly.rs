@@ -1,12 +1,11 @@
-//! Builds and runs a scenario, through the calls that `graph!` expands to.
+//! Builds and runs a scenario.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use hsdk_core::__private::{Builder, RegionOptions};
+use hsdk_core::builder::GraphBuilder;
 use hsdk_core::prelude::*;
 use hsdk_core::{Plan, Report};
 
@@ -56,12 +55,13 @@ impl Scenario {
         (outcome.recv_timeout(Duration::from_mins(1)).expect("the run hangs"), witnesses)
     }
 
-    fn parts(&self, node: usize) -> Range<usize> {
-        let first = self.nodes[..node].iter().map(|node| node.role.operators()).sum();
-        first..first + self.nodes[node].role.operators()
+    fn parts(&self, node: usize) -> Vec<String> {
+        (0..self.nodes[node].role.operators())
+            .map(|it| format!("n{node}{}", "'".repeat(it)))
+            .collect()
     }
 
-    fn members(&self, partition: usize) -> impl Iterator<Item = usize> {
+    fn members(&self, partition: usize) -> impl Iterator<Item = String> {
         let nodes = (0..self.nodes.len()).filter(move |&it| self.nodes[it].partition == partition);
         nodes.flat_map(|node| self.parts(node))
     }
@@ -75,47 +75,48 @@ impl Scenario {
     }
 
     fn graph(&self, witnesses: &[Witness]) -> Graph {
-        let mut builder = Builder::empty();
+        let mut builder = Graph::builder();
         let alarm = Arc::new(Alarm { interruptions: self.interruptions.clone(), ..<_>::default() });
         for (index, node) in self.nodes.iter().enumerate() {
             let steering = Steering::of(node.role);
             self.add_operators(&mut builder, index, &witnesses[index], &alarm, &steering);
-            let parts = self.parts(index).collect::<Vec<_>>();
-            for (port, edge) in node.inputs.iter().enumerate() {
-                let from = (self.parts(edge.from).end - 1, 0);
-                builder.connect(from, (parts[0], port), Some(edge.depth), Some(edge.when_full));
+            let parts = self.parts(index);
+            let ports = if node.role == Role::Join { [".main", ".side"] } else { [""; 2] };
+            for (edge, port) in node.inputs.iter().zip(ports) {
+                let (from, to) =
+                    (self.parts(edge.from).pop().unwrap(), format!("{}{port}", parts[0]));
+                builder.connect_named(from, to).queue_depth(edge.depth).when_full(edge.when_full);
             }
-            parts.windows(2).for_each(|it| builder.connect((it[0], 0), (it[1], 0), None, None));
+            parts.windows(2).for_each(|it| _ = builder.connect_named(&it[0], &it[1]));
             if let Role::Region { fuse, slots, repeat, resident, .. } = node.role {
-                let name = &format!("r{index}");
-                builder.cuda_graph(name, &parts, None);
-                let (until, only_if) = (steering.until.map(|(flag, _)| flag), steering.only_if);
-                let limit = until.as_ref().map(|_| 9);
-                let options =
-                    RegionOptions { fuse, slots, repeat, until, limit, only_if, resident };
-                builder.region_options(name, options);
+                let region = builder.cuda_graph(format!("r{index}"), &parts);
+                region.fuse(fuse).slots(slots).repeat(repeat);
+                steering.until.inspect(|(flag, _)| _ = region.until(flag, 9));
+                steering.only_if.inspect(|flag| _ = region.only_if(flag));
+                if resident {
+                    region.resident();
+                }
             }
             if let Some(dependency) = node.depends_on {
-                builder.depends_on(parts[0], self.parts(dependency).start);
+                builder.depends_on(&parts[0], &self.parts(dependency)[0]);
             }
         }
         for partition in 0..=self.nodes.iter().map(|node| node.partition).max().unwrap() {
-            let members: Vec<_> = self.members(partition).collect();
-            if !members.is_empty() {
-                builder.partition(&format!("p{partition}"), &members);
+            if self.members(partition).next().is_some() {
+                builder.partition(format!("p{partition}"), self.members(partition));
             }
         }
         for (_, what) in &self.interruptions {
             if let &Interruption::Restart(node) = what {
-                builder.restartable(self.parts(node).start);
+                builder.restartable(&self.parts(node)[0]);
             }
         }
-        builder.finish()
+        builder.build()
     }
 
     fn add_operators(
         &self,
-        to: &mut Builder,
+        to: &mut GraphBuilder,
         index: usize,
         witness: &Witness,
         alarm: &Arc<Alarm>,
@@ -128,15 +129,12 @@ impl Scenario {
             Role::Source { frames, on_host, retries: false } => {
                 with_memory!(
                     M = pinned,
-                    to.operator(name, Source::<M>::new(contents, frames, on_host).seen_by(witness))
+                    to.add(name, Source::<M>::new(contents, frames, on_host).seen_by(witness))
                 );
             }
             Role::Source { frames, on_host, retries: true } => with_memory!(
                 M = pinned,
-                to.operator(
-                    name,
-                    RetryingSource::<M>::new(contents, frames, on_host).seen_by(witness)
-                )
+                to.add(name, RetryingSource::<M>::new(contents, frames, on_host).seen_by(witness))
             ),
             Role::Step | Role::Region { .. } => {
                 let has_state = matches!(role, Role::Region { has_state: true, .. });
@@ -146,28 +144,27 @@ impl Scenario {
                     with_memory!(
                         From = member == 0 && is_pinned(0),
                         To = is_last && pinned,
-                        to.operator(
-                            &format!("{name}{}", "'".repeat(member)),
+                        to.add(
+                            &self.parts(index)[member],
                             step::<From, To>(has_state).steered(steering, witness)
                         )
                     );
                 }
             }
-            Role::Relay => with_memory!(
-                M = pinned,
-                to.operator(name, Relay::<M>(Arc::clone(witness), PhantomData))
-            ),
+            Role::Relay => {
+                with_memory!(M = pinned, to.add(name, Relay::<M>(Arc::clone(witness), PhantomData)))
+            }
             Role::Join => with_memory!(
                 M = pinned,
                 Side = is_pinned(1),
-                to.operator(
+                to.add(
                     name,
                     Join::<M, Side>::new(self.contents(inputs[1].from), Arc::clone(witness))
                 )
             ),
             Role::Sink(manner) => with_memory!(
                 M = is_pinned(0),
-                to.operator(
+                to.add(
                     name,
                     Sink::<M>::new(contents, manner, Arc::clone(witness), Arc::clone(alarm))
                 )

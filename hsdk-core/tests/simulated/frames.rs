@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
-use hsdk_core::__private::{Builder, RegionOptions, WhenFull};
 use hsdk_core::__simulator::Simulator;
 use hsdk_core::Outcome;
+use hsdk_core::WhenFull;
 use hsdk_core::prelude::*;
 use hsdk_core::testing::Feed;
 
@@ -161,59 +161,61 @@ impl Pipeline {
             param: DeviceParam::new(0),
             wanted: DeviceFlag::new(),
         };
-        let (mut builder, done) = (Builder::empty(), DeviceFlag::new());
+        let (mut builder, done) = (Graph::builder(), DeviceFlag::new());
         let (writer, reader) = (2, 3 + self.relays);
-        builder.operator("source", Feed::<u32, Shape1<1>>::new((0..FRAMES).map(|it| [it])));
-        builder.operator("copy", Duplicate::<u32, Shape1<1>, Device>::new());
-        builder.operator("writer", Writer(state.clone()));
+        builder.add("source", Feed::<u32, Shape1<1>>::new((0..FRAMES).map(|it| [it])));
+        builder.add("copy", Duplicate::<u32, Shape1<1>, Device>::new());
+        builder.add("writer", Writer(state.clone()));
         for index in 0..self.relays {
             let (state, failures) = if index == 0 {
                 (Some(state.clone()), self.failures.clone())
             } else {
                 (None, Vec::new())
             };
-            builder.operator(
-                &format!("relay{index}"),
-                Relay { state, failures, fails_late: rng.bool() },
-            );
+            builder.add(format!("relay{index}"), Relay { state, failures, fails_late: rng.bool() });
         }
-        builder.operator("reader", Reader(state.clone(), done.clone()));
-        builder.operator("delay", Delay(None));
-        builder.operator("pair", pair);
-        builder.restartable(writer + 1);
+        builder.add("reader", Reader(state.clone(), done.clone()));
+        builder.add("delay", Delay(None));
+        builder.add("pair", pair);
+        builder.restartable("relay0");
 
+        let relays = (0..self.relays).map(|index| format!("relay{index}"));
+        let [before, after] = [["source", "copy", "writer"], ["reader", "delay", "pair"]]
+            .map(|it| it.map(String::from));
+        let names: Vec<_> = before.into_iter().chain(relays).chain(after).collect();
         let policies = [WhenFull::Wait, WhenFull::DropOldest, WhenFull::DropNewest];
         for from in 0..reader + 2 {
             let is_captured = [reader - 1, reader].contains(&from)
                 || (self.writer_slots.is_some() && [writer - 1, writer].contains(&from));
-            let (depth, when_full) = (rng.usize(1..=4), rng.choice(policies));
-            let port = usize::from(from == reader + 1);
-            builder.connect(
-                (from, 0),
-                (from + 1, port),
-                (!is_captured).then_some(depth),
-                when_full.filter(|_| !is_captured),
+            let (depth, when_full) = (rng.usize(1..=4), rng.choice(policies).unwrap());
+            let edge = builder.connect_named(
+                &names[from],
+                if from == reader + 1 { "pair.result" } else { &names[from + 1] },
             );
+            if !is_captured {
+                edge.queue_depth(depth).when_full(when_full);
+            }
         }
-        builder.connect((0, 0), (reader + 2, 0), Some(FRAMES as usize), None);
+        builder.connect_named("source", "pair.frame").queue_depth(FRAMES as usize);
 
         if let Some(slots) = self.writer_slots {
-            builder.cuda_graph("writing", &[writer], None);
-            builder.region_options("writing", RegionOptions { slots, ..<_>::default() });
+            builder.cuda_graph("writing", ["writer"]).slots(slots);
         }
-        let (until, only_if) = (self.loops.then_some(done), self.is_gated.then_some(state.wanted));
-        let limit = self.loops.then_some(LIMIT as usize);
-        builder.cuda_graph("reading", &[reader], None);
-        builder.region_options(
-            "reading",
-            RegionOptions { slots: self.reader_slots, until, limit, only_if, ..<_>::default() },
-        );
+        let reading = builder.cuda_graph("reading", ["reader"]).slots(self.reader_slots);
+        if self.loops {
+            reading.until(&done, LIMIT as usize);
+        }
+        if self.is_gated {
+            reading.only_if(&state.wanted);
+        }
 
         let (near, far): (Vec<_>, Vec<_>) =
             (0..=reader + 2).partition(|it| [writer, reader].contains(it) || rng.bool());
-        builder.partition("near", &near);
-        builder.partition("far", &far);
-        builder.finish()
+        builder.partition("near", near.iter().map(|&it| &names[it]));
+        if !far.is_empty() {
+            builder.partition("far", far.iter().map(|&it| &names[it]));
+        }
+        builder.build()
     }
 }
 

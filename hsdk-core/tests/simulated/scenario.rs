@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use fastrand::Rng;
-use hsdk_core::__private::WhenFull;
+use hsdk_core::WhenFull;
 use hsdk_core::prelude::*;
 
 #[derive(Debug)]

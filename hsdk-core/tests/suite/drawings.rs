@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use hsdk_core::__private::Builder;
 use hsdk_core::Plan;
 use hsdk_core::prelude::*;
 
@@ -68,12 +67,11 @@ fn dot_shows_the_same() {
     assert!(lines.iter().all(|line| rest.any(|it| it == *line)), "{dot}");
 }
 
-/// `graph!` gives only identifiers as names, but a payload's type can have any of these characters.
 #[test]
 fn names_stay_text() {
-    let mut builder = Builder::empty();
-    builder.operator("a\"]; <b>&amp; \\N #9; _x_ `y`\n$$", feed(frames(1)));
-    let plan = builder.finish().compile(options()).unwrap();
+    let mut builder = Graph::builder();
+    builder.add("a\"]; <b>&amp; \\N #9; _x_ `y`\n$$", feed(frames(1)));
+    let plan = builder.build().compile(options()).unwrap();
 
     let label = "a#34;]#59; #60;b#62;#38;amp#59; #92;N #35;9#59; #95;x#95; #96;y#96;#10;#36;#36;";
     assert!(plan.to_mermaid().contains(&format!("n0[\"{label}\"]")), "{}", plan.to_mermaid());

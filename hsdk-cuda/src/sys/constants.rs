@@ -57,6 +57,7 @@ pub(crate) const CU_POINTER_ATTRIBUTE_IS_MANAGED: u32 = 8;
 pub(crate) const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: u32 = 2;
 
 pub(crate) const CU_STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;
+pub(crate) const CU_STREAM_CAPTURE_STATUS_NONE: u32 = 0;
 pub(crate) const CU_STREAM_CAPTURE_STATUS_ACTIVE: u32 = 1;
 pub(crate) const CU_STREAM_NON_BLOCKING: u32 = 1;
 pub(crate) const CU_STREAM_SET_CAPTURE_DEPENDENCIES: u32 = 1;

@@ -5,9 +5,9 @@ use std::ffi::{c_char, c_void};
 use libloading::Library;
 
 use super::types::{
-    CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, CUcontext, CUdevice, CUevent, CUfunction, CUgraph,
-    CUgraphExec, CUgraphExecUpdateResultInfo, CUgraphNode, CUgraphNodeParams, CUgreenCtx,
-    CUlaunchConfig, CUlibrary, CUmodule, CUresult, CUstream,
+    CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, CUcontext, CUdevice, CUevent,
+    CUfunction, CUgraph, CUgraphExec, CUgraphExecUpdateResultInfo, CUgraphNode, CUgraphNodeParams,
+    CUgreenCtx, CUlaunchConfig, CUlibrary, CUmodule, CUresult, CUstream,
 };
 
 macro_rules! functions {
@@ -58,6 +58,7 @@ functions! {
         *mut CUgraphNode, CUgraph, *const CUgraphNode, *const c_void, usize, *mut CUgraphNodeParams
     );
     cuGraphChildGraphNodeGetGraph(CUgraphNode, *mut CUgraph);
+    cuGraphClone(*mut CUgraph, CUgraph);
     cuGraphConditionalHandleCreate(*mut u64, CUgraph, CUcontext, u32, u32);
     cuGraphCreate(*mut CUgraph, u32);
     cuGraphDebugDotPrint(CUgraph, *const c_char, u32);
@@ -92,6 +93,7 @@ functions! {
     cuMemFree_v2(u64);
     cuMemGetInfo_v2(*mut usize, *mut usize);
     cuMemHostAlloc(*mut *mut c_void, usize, u32);
+    cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream);
     cuMemcpyAsync(u64, u64, usize, CUstream);
     cuMemsetD16Async(u64, u16, usize, CUstream);
     cuMemsetD32Async(u64, u32, usize, CUstream);

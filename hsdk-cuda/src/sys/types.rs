@@ -112,6 +112,27 @@ pub(crate) struct CUDA_MEMCPY_NODE_PARAMS {
     pub(crate) copyParams: CUDA_MEMCPY3D,
 }
 
+#[repr(C)]
+pub(crate) struct CUDA_MEMCPY2D {
+    pub(crate) src: Memcpy2DEnd,
+    pub(crate) dst: Memcpy2DEnd,
+    pub(crate) WidthInBytes: usize,
+    pub(crate) Height: usize,
+}
+
+/// The seven fields that `CUDA_MEMCPY2D` has for its source, and again for its target.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Memcpy2DEnd {
+    pub(crate) XInBytes: usize,
+    pub(crate) Y: usize,
+    pub(crate) MemoryType: u32,
+    pub(crate) Host: usize,
+    pub(crate) Device: u64,
+    pub(crate) Array: usize,
+    pub(crate) Pitch: usize,
+}
+
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct CUDA_MEMCPY3D {
@@ -214,5 +235,6 @@ pub(crate) struct CUDA_CONDITIONAL_NODE_PARAMS {
 const _: () = {
     assert!(size_of::<CUlaunchConfig>() == 56 && size_of::<CUlaunchAttribute>() == 72);
     assert!(size_of::<CUgraphNodeParams>() == 256 && size_of::<CUDA_MEMCPY3D>() == 200);
+    assert!(size_of::<CUDA_MEMCPY2D>() == 128);
     assert!(size_of::<CUmemPoolProps>() == 88 && size_of::<CUDA_MEMSET_NODE_PARAMS>() == 40);
 };

@@ -30,6 +30,11 @@ impl<O> Call<O> {
         self.inputs.iter().chain(&self.outputs)
     }
 
+    /// The output in which its blocks count themselves. It is zero before and after the call.
+    pub fn counter(&self) -> Option<&O> {
+        self.operands().nth(self.program.counter?)
+    }
+
     /// How many points its first stage has.
     pub fn points(&self) -> usize {
         self.program.stages[0].points(&self.scalars)

@@ -37,12 +37,14 @@ pub struct Fused<O> {
 #[derive(Default)]
 pub struct Fuser {
     tilings: Tilings,
+    /// Whether calls that have no operand in common stay two kernels, since those can run side by side.
+    pub keeps_branches_apart: bool,
 }
 
 impl Fuser {
     /// One whose estimates are random numbers, and so fuses what it can in any way. That serves to test it.
     pub fn at_random(seed: u64) -> Self {
-        Self { tilings: Tilings::at_random(seed) }
+        Self { tilings: Tilings::at_random(seed), keeps_branches_apart: false }
     }
 
     /// The same call for just these extents and integers, unless it is elementwise.
@@ -110,8 +112,6 @@ impl Fuser {
         later: &impl Fn() -> Later,
         is_needed: &impl Fn(&O) -> bool,
     ) -> Option<Vec<Fused<O>>> {
-        let feeds =
-            |one: &Call<O>, other: &Call<O>| one.outputs.iter().any(|it| other.inputs.contains(it));
         let commutes = |one: &Call<O>, other: &Call<O>| {
             !feeds(one, other)
                 && !feeds(other, one)
@@ -123,6 +123,12 @@ impl Fuser {
             let (earlier, between) = (&kernels[place].call, &kernels[place + 1..]);
             let is_source = feeds(earlier, &last.call);
             if !is_source && !between.is_empty() {
+                continue;
+            }
+            if self.keeps_branches_apart
+                && !earlier.operands().any(|it| last.call.operands().any(|own| own == it))
+            {
+                obstacles[1] = Some(Obstacle::Independent);
                 continue;
             }
             let can_pass = |call| between.iter().all(|it| commutes(call, &it.call));
@@ -221,6 +227,7 @@ impl Fuser {
         for kernel in kernels {
             let head = all.last_mut().filter(|it| {
                 !(it.call.program.is_elementwise() && kernel.call.program.is_elementwise())
+                    && (!self.keeps_branches_apart || feeds(&it.call, &kernel.call))
             });
             match head.and_then(|head| {
                 Some((self.with_tail(&head.call, &kernel.call, &mut counter)?, head))
@@ -249,7 +256,7 @@ impl Fuser {
                 Some(self.frozen(head)).filter(|it| it.1.blocks <= BLOCKS_BEFORE_TAIL)?;
             (draft.add(&head), (blocks > 1).then(counter))
         } else {
-            (draft.add(head), head.program.counter.and_then(|it| head.operands().nth(it)).cloned())
+            (draft.add(head), head.counter().cloned())
         };
         stages.extend(draft.add(&tail));
         let counter = counter.map(|it| draft.add_operand(&it, U32));
@@ -260,6 +267,10 @@ impl Fuser {
         (is_small && Schedule::lower(&call.program, &call.program.stages, Machine::Gpu).is_some())
             .then_some(call)
     }
+}
+
+fn feeds<O: Memory>(one: &Call<O>, other: &Call<O>) -> bool {
+    one.outputs.iter().any(|it| other.inputs.contains(it))
 }
 
 /// Whether the first of some calls to name an operand reads it, or if none does, whether it is needed after them.

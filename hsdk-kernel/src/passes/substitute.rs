@@ -21,6 +21,8 @@ pub enum Obstacle {
     Conflict,
     #[error("they are independent, and have different sizes")]
     OtherSize,
+    #[error("they are independent, and run side by side")]
+    Independent,
     #[error("other work must come after the first and before the second")]
     Between,
     #[error("one kernel would be too large")]

@@ -1,6 +1,6 @@
 //! The rules on an edge that a `cuda_graph` region captures.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
@@ -18,6 +18,8 @@ use crate::rule::Rule;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
     Ingress,
+    /// From the output of an ingress to an operator outside.
+    Sibling,
     Internal,
     Egress,
 }
@@ -28,25 +30,43 @@ struct CapturedEdge<'a> {
     syntax: &'a syntax::Edge,
     role: Role,
     link: Ident,
+    /// The edge of its region from which a bad type would have come: another from its output, or the first into its producer.
+    previous: Option<(EdgeId, Role)>,
+    /// Whether it is the first from its output, which is judged with it.
+    is_first: bool,
 }
 
-/// By region, from first to last.
-fn captured_edges<'a>(model: &'a Model<'a>) -> Vec<Vec<CapturedEdge<'a>>> {
+/// Region by region, each after its previous one.
+fn captured_edges<'a>(model: &'a Model<'a>) -> Vec<CapturedEdge<'a>> {
     // An edge from one region into another is judged once, as the stricter ingress.
-    let ingresses: HashSet<_> = model.chains().filter_map(|(_, chain)| chain.ingress).collect();
-    let regions = model.chains().map(|(region, chain)| {
-        let edges = chain.edges().filter(|&id| model.is_clear(id)).filter_map(|id| {
-            let role = match Some(id) {
-                edge if edge == chain.ingress => Role::Ingress,
-                edge if edge != chain.egress => Role::Internal,
-                _ if ingresses.contains(&id) => return None,
-                _ => Role::Egress,
-            };
-            Some(CapturedEdge { region, id, syntax: model.edges[id].syntax, role, link: link(id) })
-        });
-        edges.collect()
-    });
-    regions.collect()
+    let mut taken: HashSet<_> = model.layouts().flat_map(|it| it.1.edges()).collect();
+    let ingresses: HashSet<_> = model.layouts().flat_map(|it| &it.1.ingresses).collect();
+    let (mut all, mut judged_outputs) = (Vec::new(), HashSet::new());
+    for (region, layout) in model.layouts() {
+        let siblings = layout.ingresses.iter().flat_map(|&it| model.siblings(it));
+        let siblings: Vec<_> = siblings.filter(|&it| taken.insert(it)).collect();
+        let egresses = layout.egresses.iter().filter(|it| !ingresses.contains(it));
+        let edges = (layout.ingresses.iter().map(|&it| (it, Role::Ingress)))
+            .chain(siblings.into_iter().map(|it| (it, Role::Sibling)))
+            .chain(layout.internal.iter().map(|&it| (it, Role::Internal)))
+            .chain(egresses.map(|&it| (it, Role::Egress)));
+        let mut roles = HashMap::new();
+        for (id, role) in edges.filter(|&(id, _)| model.is_clear(id)) {
+            let feeders = model.operators[model.edges[id].from].incoming.iter().copied();
+            let mut earlier = model.siblings(id).chain(feeders);
+            let previous = earlier.find_map(|it| Some((it, *roles.get(&it)?)));
+            let is_first = judged_outputs.insert(model.siblings(id).next());
+            let syntax = model.edges[id].syntax;
+            all.push(CapturedEdge { region, id, syntax, role, link: link(id), previous, is_first });
+            roles.insert(id, role);
+        }
+    }
+    all
+}
+
+/// The edges that have a region's fixed slots.
+pub(super) fn all<'a>(model: &'a Model<'a>) -> impl Iterator<Item = EdgeId> {
+    captured_edges(model).into_iter().map(|edge| edge.id)
 }
 
 /// Binds what each edge carries, before a broken rule can silence that.
@@ -54,15 +74,15 @@ fn captured_edges<'a>(model: &'a Model<'a>) -> Vec<Vec<CapturedEdge<'a>>> {
 /// These statements must be reachable, because the rule on sizes fails only when it is built. A bad
 /// size usually runs down the whole chain, so it is reported only where it begins.
 pub(super) fn payloads(model: &Model<'_>) -> TokenStream {
-    let size = |edge: &CapturedEdge<'_>| {
-        let carried = local("carried", edge.id);
+    let size = |edge: EdgeId| {
+        let carried = local("carried", edge);
         quote!(#carried.size())
     };
-    let edges = captured_edges(model);
-    let rules = with_previous(&edges).map(|(previous, edge)| {
+    let rules = captured_edges(model).into_iter().map(|edge| {
         let (carried, link) = (local("carried", edge.id), &edge.link);
-        let previous = previous.map_or_else(|| quote!(#PRIVATE::Fact::<()>::NEW), size);
-        let rule = edge.size_rule(&previous, &size(edge));
+        let previous =
+            edge.previous.map_or_else(|| quote!(#PRIVATE::Fact::<()>::NEW), |it| size(it.0));
+        let rule = edge.size_rule(&previous, &size(edge.id));
         quote!(let #carried = #link.carried(); #rule)
     });
     quote!(#(#rules)*)
@@ -70,14 +90,14 @@ pub(super) fn payloads(model: &Model<'_>) -> TokenStream {
 
 pub(super) fn rules(model: &Model<'_>) -> TokenStream {
     let members: HashSet<OperatorId> =
-        model.chains().flat_map(|(_, chain)| chain.members.iter().copied()).collect();
-    let edges = captured_edges(model);
-    let rules = with_previous(&edges).map(|(previous, edge)| {
+        model.layouts().flat_map(|(_, layout)| layout.members.iter().copied()).collect();
+    let rules = captured_edges(model).into_iter().map(|edge| {
         let (link, ends) = (&edge.link, [model.edges[edge.id].from, model.edges[edge.id].to]);
         let nodes = ends.into_iter().filter(|end| members.contains(end)).map(node);
-        let (tensor, consumer) = (edge.tensor_rules(previous), edge.consumer_rules());
+        let (tensor, consumer) = (edge.tensor_rules(), edge.consumer_rules());
         // A member's outputs are judged with the member, connected or not.
-        let producer = (!members.contains(&ends[0])).then(|| edge.producer_rules());
+        let producer =
+            (edge.is_first && !members.contains(&ends[0])).then(|| edge.producer_rules());
         let (depth, policy) = (edge.depth_rule(), edge.policy_rule());
         quote! {
             #(let #link = #nodes.unlocks(#link);)*
@@ -87,15 +107,11 @@ pub(super) fn rules(model: &Model<'_>) -> TokenStream {
     quote!(#(#rules)*)
 }
 
-/// Each edge, after the one before it in its region.
-fn with_previous<T>(regions: &[Vec<T>]) -> impl Iterator<Item = (Option<&T>, &T)> {
-    regions.iter().flat_map(|edges| [None].into_iter().chain(edges.iter().map(Some)).zip(edges))
-}
-
 impl CapturedEdge<'_> {
     fn title(&self) -> String {
         let role = match self.role {
             Role::Ingress => "ingress",
+            Role::Sibling => "the edge beside its ingress",
             Role::Internal => "internal edge",
             Role::Egress => "egress",
         };
@@ -106,13 +122,13 @@ impl CapturedEdge<'_> {
         Assertion::new(rule, at, texts).about(self.title())
     }
 
-    fn tensor_rules(&self, previous: Option<&Self>) -> TokenStream {
+    fn tensor_rules(&self) -> TokenStream {
         let (link, about) =
             (&self.link, |rule, texts| self.about(rule, self.syntax.underline(), texts));
-        let carried = match previous.map(|edge| (edge.role, local("carried", edge.id))) {
+        let carried = match self.previous.map(|(edge, role)| (role, local("carried", edge))) {
             None => quote!(#link.carried()),
-            Some((Role::Ingress, ingress)) => quote!(#link.carried_after(#ingress.unless_pinned())),
-            Some((_, previous)) => quote!(#link.carried_after(#previous)),
+            Some((Role::Internal, previous)) => quote!(#link.carried_after(#previous)),
+            Some((_, boundary)) => quote!(#link.carried_after(#boundary.unless_pinned())),
         };
         let tensor = [
             "carries `{A}`, which is not a `Tensor`",
@@ -120,7 +136,9 @@ impl CapturedEdge<'_> {
             "a graph replays GPU work on fixed memory; keep plain values outside the region",
         ];
         let tensor = about(Rule::NotATensor, tensor).proves(&quote!(#carried.is_tensor()));
-        let scalar = (self.role == Role::Ingress).then(|| {
+        let scalar = (self.role == Role::Ingress
+            && !matches!(self.previous, Some((_, Role::Ingress))))
+        .then(|| {
             let texts =
                 ["carries a scalar", "has the shape `()`", "give the tensor the shape `Shape1<1>`"];
             about(Rule::ScalarIngress, texts).passes(&quote!(#carried.has_axes()))
@@ -157,7 +175,7 @@ impl CapturedEdge<'_> {
             the region",
         ];
         let pooled = [
-            "comes from an output with `pass_through` storage",
+            "comes from an output with `pass_through` or `foreign` storage",
             "has no slot of its own",
             "a graph reads one fixed address; put a `Duplicate` before the region",
         ];
@@ -172,6 +190,9 @@ impl CapturedEdge<'_> {
             Role::Egress => {
                 "each launch overwrites the one fixed slot; put a `Duplicate` after the region"
             }
+            Role::Sibling => {
+                "each frame overwrites the one fixed slot; put a `Duplicate` on this edge"
+            }
             _ => "each launch overwrites the one fixed slot; keep earlier frames in a `Buffer`",
         };
         let history = self.about(
@@ -181,16 +202,22 @@ impl CapturedEdge<'_> {
         );
         let history = history.counts(&quote!(#link.intake().history()), &[0]);
         // A member's selectors are judged with the member, because they need no edge to be wrong.
-        let activation = if self.role == Role::Egress {
-            let texts = [
-                "feeds an input with a selector",
-                "has `select`",
-                "a selector holds on to the one fixed slot; put a `Duplicate` after the region",
-            ];
-            self.about(Rule::Selector, at, texts).passes(&quote!(#link.intake().selector()))
-        } else {
-            member_trigger(self.region, &self.syntax.to.operator)
-                .passes(&quote!(#link.intake().trigger()))
+        let selector = |place| {
+            let help =
+                format!("a selector holds on to the one fixed slot; put a `Duplicate` {place}");
+            self.about(
+                Rule::Selector,
+                at,
+                ["feeds an input with a selector", "has `select`", &help],
+            )
+            .passes(&quote!(#link.intake().selector()))
+        };
+        let activation = match self.role {
+            Role::Egress => selector("after the region"),
+            Role::Sibling => selector("on this edge"),
+            _ if self.region.is_branching() => quote!(),
+            _ => member_trigger(self.region, &self.syntax.to.operator)
+                .passes(&quote!(#link.intake().trigger())),
         };
         quote!(#history #activation)
     }

@@ -1,52 +1,15 @@
-//! The rules that make a `cuda_graph` region one chain, with one way in and one way out.
+//! The rules that make a plain `cuda_graph` region one chain, with one way in and one way out.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use syn::ext::IdentExt;
 
-use super::model::{Chain, ChainFault, EdgeId, Model, OperatorId, Region};
+use super::model::{EdgeId, Layout, LayoutFault, Model, Region};
 use crate::assertion::Assertion;
 use crate::rule::Rule;
 
-/// Gives each admissible region its chain. Any other becomes suspect, and so do its members.
-pub(super) fn check(model: &mut Model<'_>) {
-    for index in 0..model.regions.len() {
-        if !model.regions[index].is_suspect {
-            let chain = find_chain(model, &model.regions[index]);
-            let chain = chain.map_err(|assertion| ChainFault { assertion, unnamed: None });
-            settle(&mut model.regions[index], chain);
-        }
-    }
-    // This rule looks outside the region, where another region's fault may be the same mistake.
-    let suspects = suspect_members(model);
-    for index in 0..model.regions.len() {
-        if let Some(chain) = model.regions[index].chain.take() {
-            let ingress = chain.ingress.filter(|&it| !suspects.contains(&model.edges[it].from));
-            let unshared = ingress.map_or(Ok(()), |ingress| check_unshared(model, ingress));
-            settle(&mut model.regions[index], unshared.map(|()| chain));
-        }
-    }
-    for member in suspect_members(model) {
-        model.operators[member].is_suspect = true;
-    }
-}
-
-fn suspect_members(model: &Model<'_>) -> HashSet<OperatorId> {
-    let regions = model.regions.iter().filter(|region| region.is_suspect);
-    let members = regions.flat_map(|region| region.members.iter().map(|&(member, _)| member));
-    members.collect()
-}
-
-fn settle(region: &mut Region<'_>, verdict: Result<Chain, ChainFault>) {
-    match verdict {
-        Ok(chain) => region.chain = Some(chain),
-        Err(fault) => {
-            let assertion = fault.assertion.about(format_args!("{}:", region.title()));
-            (region.fault, region.is_suspect) = (Some(ChainFault { assertion, ..fault }), true);
-        }
-    }
-}
+const OR_BRANCHING: &str = "or declare the region `cuda_graph(branching)`";
 
 /// The first two edges with the same key.
 fn clash<K: Eq + Hash>(edges: &[EdgeId], key: impl Fn(EdgeId) -> K) -> Option<[EdgeId; 2]> {
@@ -54,7 +17,7 @@ fn clash<K: Eq + Hash>(edges: &[EdgeId], key: impl Fn(EdgeId) -> K) -> Option<[E
     edges.iter().find_map(|&edge| Some([seen.insert(key(edge), edge)?, edge]))
 }
 
-fn find_chain(model: &Model<'_>, region: &Region<'_>) -> Result<Chain, Assertion> {
+pub(super) fn find_layout(model: &Model<'_>, region: &Region<'_>) -> Result<Layout, Assertion> {
     let members: HashSet<_> = region.members.iter().map(|&(member, _)| member).collect();
     let (from, to) = (|edge: EdgeId| model.edges[edge].from, |edge: EdgeId| model.edges[edge].to);
     let edges_where = |ends: (bool, bool)| -> Vec<_> {
@@ -67,7 +30,8 @@ fn find_chain(model: &Model<'_>, region: &Region<'_>) -> Result<Chain, Assertion
         Some(pair) => {
             let [first, second] = pair.map(|edge| model.edges[edge].syntax);
             let fault = format!("`{first}` and `{second}` {what}");
-            let assertion = Assertion::new(rule, second.underline(), [&fault, label, help]);
+            let help = format!("{help}, {OR_BRANCHING}");
+            let assertion = Assertion::new(rule, second.underline(), [&fault, label, &help]);
             Err(assertion.citing("TheOtherEdge", first.underline()))
         }
         None => Ok(()),
@@ -76,11 +40,7 @@ fn find_chain(model: &Model<'_>, region: &Region<'_>) -> Result<Chain, Assertion
     refuse_pair(
         clash(&internal, |edge| (from(edge), to(edge))),
         Rule::ParallelEdges,
-        [
-            "link the same two members",
-            "a second link",
-            "members form one chain; pass one tensor, or share a `Buffer`",
-        ],
+        ["link the same two members", "a second link", "members form one chain; pass one tensor"],
     )?;
     refuse_pair(
         clash(&internal, from),
@@ -105,7 +65,7 @@ fn find_chain(model: &Model<'_>, region: &Region<'_>) -> Result<Chain, Assertion
     refuse_pair(
         ingresses.first_chunk().copied(),
         Rule::SeveralBoundaries,
-        ["both enter it", "a second ingress", "a region has one ingress; join the two before it"],
+        ["both enter it", "a second ingress", "a chain has one ingress; join the two before it"],
     )?;
     refuse_pair(
         egresses.first_chunk().copied(),
@@ -113,7 +73,7 @@ fn find_chain(model: &Model<'_>, region: &Region<'_>) -> Result<Chain, Assertion
         [
             "both leave it",
             "a second egress",
-            "a region has one egress; branch at an operator after it",
+            "a chain has one egress; branch at an operator after it",
         ],
     )?;
 
@@ -122,7 +82,9 @@ fn find_chain(model: &Model<'_>, region: &Region<'_>) -> Result<Chain, Assertion
     let misplaced = |edge: EdgeId, verb, end, member| {
         let edge = model.edges[edge].syntax;
         let what = format!("`{edge}` must {verb} at the {end} member, `{}`", model.name(member));
-        let help = "the whole chain runs in one launch; split the region at this edge";
+        let help = &format!(
+            "a chain is met only at its ends; split the region at this edge, {OR_BRANCHING}"
+        );
         Err(Assertion::new(
             Rule::MisplacedBoundary,
             edge.underline(),
@@ -132,7 +94,7 @@ fn find_chain(model: &Model<'_>, region: &Region<'_>) -> Result<Chain, Assertion
     match (ingress, egress) {
         (Some(edge), _) if to(edge) != first => misplaced(edge, "enter", "first", first),
         (_, Some(edge)) if from(edge) != last => misplaced(edge, "leave", "last", last),
-        _ => Ok(Chain { ingress, egress, ..chain }),
+        _ => Ok(Layout { ingresses, egresses, ..chain }),
     }
 }
 
@@ -141,7 +103,7 @@ fn follow_chain(
     model: &Model<'_>,
     region: &Region<'_>,
     internal: &[EdgeId],
-) -> Result<Chain, Assertion> {
+) -> Result<Layout, Assertion> {
     let onward: HashMap<_, _> =
         internal.iter().map(|&edge| (model.edges[edge].from, edge)).collect();
     let fed: HashSet<_> = internal.iter().map(|&edge| model.edges[edge].to).collect();
@@ -151,23 +113,20 @@ fn follow_chain(
         let texts = [
             &format!("no chain of members links `{}` and `{}`", token.unraw(), stray.unraw()),
             "begins a second chain",
-            "connect them, add the operators between them to the region, or make two regions",
+            "make two regions, or add the operators that link them, with `cuda_graph(branching)` if those fork or join",
         ];
         return Err(Assertion::new(Rule::Disconnected, stray, texts).citing("TheFirstChain", token));
     }
     let next = |edge: &EdgeId| onward.get(&model.edges[*edge].to).copied();
     let internal: Vec<_> = std::iter::successors(onward.get(&first).copied(), next).collect();
     let members = std::iter::once(first).chain(internal.iter().map(|&edge| model.edges[edge].to));
-    Ok(Chain { members: members.collect(), ingress: None, internal, egress: None })
+    Ok(Layout { members: members.collect(), ingresses: Vec::new(), internal, egresses: Vec::new() })
 }
 
-fn check_unshared(model: &Model<'_>, ingress: EdgeId) -> Result<(), ChainFault> {
-    let producer = &model.operators[model.edges[ingress].from];
+pub(super) fn check_unshared(model: &Model<'_>, ingress: EdgeId) -> Result<(), LayoutFault> {
     let port = |edge: EdgeId| model.edges[edge].syntax.from.port.as_ref().map(IdentExt::unraw);
-    // An edge that names no port can only mean the operator's one output.
-    let shares = |edge| port(edge).zip(port(ingress)).is_none_or(|(one, other)| one == other);
-    let rival = producer.outgoing.iter().find(|&&edge| edge != ingress && shares(edge));
-    let Some(&rival) = rival.filter(|&&edge| !model.operators[model.edges[edge].to].is_suspect)
+    let rival = model.siblings(ingress).find(|&edge| edge != ingress);
+    let Some(rival) = rival.filter(|&edge| !model.operators[model.edges[edge].to].is_suspect)
     else {
         return Ok(());
     };
@@ -180,11 +139,11 @@ fn check_unshared(model: &Model<'_>, ingress: EdgeId) -> Result<(), ChainFault> 
     }
     let unnamed = [ingress, rival].into_iter().find(|&edge| port(edge).is_none());
     let [ingress, rival] = [ingress, rival].map(|edge| model.edges[edge].syntax);
-    let texts = [
+    let texts: [&str; 3] = [
         &format!("the output of its ingress `{ingress}` also feeds `{}`", rival.to),
         "a second consumer",
-        "the ingress has one fixed slot; put a `Duplicate` before the region",
+        &format!("a chain has its ingress to itself; put a `Duplicate` before it, {OR_BRANCHING}"),
     ];
     let assertion = Assertion::new(Rule::SharedIngress, rival.underline(), texts);
-    Err(ChainFault { assertion: assertion.citing("TheIngress", ingress.underline()), unnamed })
+    Err(LayoutFault { assertion: assertion.citing("TheIngress", ingress.underline()), unnamed })
 }

@@ -41,7 +41,7 @@ pub(super) fn graph(
     let (groups, payloads) = (groups(model), captured_edge::payloads(model));
 
     // These wait until inference knows all that it will.
-    let captured: HashSet<_> = model.chains().flat_map(|(_, chain)| chain.edges()).collect();
+    let captured: HashSet<_> = captured_edge::all(model).collect();
     let links = edges.iter().map(|&edge| edge_rules::linked(model, edge, captured.contains(&edge)));
     let inputs = (0..model.operators.len()).map(|id| operator_rules::inputs_connected(model, id));
     let (members, captured) = (region_rules::members(model), captured_edge::rules(model));
@@ -69,11 +69,11 @@ fn groups(model: &Model<'_>) -> TokenStream {
         (region.syntax.name.unraw().to_string(), profile)
     };
     let regions = model.regions.iter().filter_map(|region| {
-        let ((name, profile), chain) = (name_and_profile(region), &region.chain.as_ref()?.members);
-        let options = region.syntax.options.expand(&name);
-        Some([quote!(cuda_graph(#name, &[#(#chain),*], #profile))].into_iter().chain(options))
+        let ((name, profile), members) =
+            (name_and_profile(region), &region.layout.as_ref()?.members);
+        let options = region.syntax.options.expand();
+        Some(quote!(cuda_graph(#name, &[#(#members),*], #options, #profile)))
     });
-    let regions = regions.flatten();
     let constraints = model.constraints.iter().map(|region| {
         let ((name, profile), members) = (name_and_profile(region), ids(&region.members));
         let is_bounded = region.syntax.constraint("bounded_memory").is_some();
@@ -102,7 +102,7 @@ fn connect(model: &Model<'_>, id: EdgeId) -> TokenStream {
     let count = written.as_ref().map(|it| quote!(let #depth = #PRIVATE::Count::<#it>::NEW;));
     let queue_depth = optional(written.map(|_| quote!(#depth.get())));
     let when_full = edge.syntax.when_full.as_ref().map(variant);
-    let when_full = optional(when_full.map(|policy| quote!(#PRIVATE::WhenFull::#policy)));
+    let when_full = optional(when_full.map(|policy| quote!(#CORE::WhenFull::#policy)));
     quote! {
         #count
         let #link = #input.unlocks(#PRIVATE::Ends::new(&#output, &#input)).link();

@@ -1,9 +1,11 @@
 //! `graph!`: parse, resolve names, check the topology, and expand with the checks on types.
 
+mod branching;
 mod captured_edge;
 mod chain;
 mod edge_rules;
 mod expand;
+mod layout;
 mod lifecycle;
 mod locals;
 mod model;

@@ -21,7 +21,7 @@ pub(super) struct Model<'a> {
     pub(super) edges: Vec<Edge<'a>>,
     /// The `cuda_graph` regions.
     pub(super) regions: Vec<Region<'a>>,
-    /// All other regions. They have no chain.
+    /// All other regions. They have no layout.
     pub(super) constraints: Vec<Region<'a>>,
     pub(super) partitions: Vec<Partition<'a>>,
     pub(super) auto_partition: Option<&'a Ident>,
@@ -59,16 +59,22 @@ pub(super) struct Region<'a> {
     pub(super) syntax: &'a syntax::Region,
     pub(super) members: Vec<Member<'a>>,
     /// Set when the region has passed every check of its topology.
-    pub(super) chain: Option<Chain>,
-    pub(super) fault: Option<ChainFault>,
+    pub(super) layout: Option<Layout>,
+    pub(super) fault: Option<LayoutFault>,
     pub(super) is_suspect: bool,
 }
 
-/// Why a region is no chain. Rustc reports this, because an embedded member takes precedence.
-pub(super) struct ChainFault {
+/// Why a region is not admissible. Rustc reports this, because an embedded member takes precedence.
+pub(super) struct LayoutFault {
     pub(super) assertion: Assertion,
     /// An edge that names no output. If its producer has several, that is the mistake instead.
     pub(super) unnamed: Option<EdgeId>,
+}
+
+impl From<Assertion> for LayoutFault {
+    fn from(assertion: Assertion) -> Self {
+        Self { assertion, unnamed: None }
+    }
 }
 
 pub(super) struct Partition<'a> {
@@ -78,17 +84,18 @@ pub(super) struct Partition<'a> {
 }
 
 /// An admissible region.
-pub(super) struct Chain {
-    /// From first to last.
+pub(super) struct Layout {
+    /// Producers first.
     pub(super) members: Vec<OperatorId>,
-    pub(super) ingress: Option<EdgeId>,
+    pub(super) ingresses: Vec<EdgeId>,
+    /// In the order of their consumers.
     pub(super) internal: Vec<EdgeId>,
-    pub(super) egress: Option<EdgeId>,
+    pub(super) egresses: Vec<EdgeId>,
 }
 
-impl Chain {
+impl Layout {
     pub(super) fn edges(&self) -> impl Iterator<Item = EdgeId> {
-        self.ingress.iter().chain(&self.internal).chain(&self.egress).copied()
+        self.ingresses.iter().chain(&self.internal).chain(&self.egresses).copied()
     }
 }
 
@@ -97,10 +104,14 @@ impl Region<'_> {
         self.syntax.title()
     }
 
+    pub(super) fn is_branching(&self) -> bool {
+        self.syntax.options.word("branching").is_some()
+    }
+
     /// Whether its members are probably the ones that were meant, even if their edges are not.
     pub(super) fn has_trusted_members(&self) -> bool {
         let rule = self.fault.as_ref().map(|fault| fault.assertion.rule());
-        rule.map_or(!self.is_suspect, |rule| rule != Rule::Disconnected)
+        rule.map_or(!self.is_suspect, |rule| ![Rule::Disconnected, Rule::Reentry].contains(&rule))
     }
 }
 
@@ -119,8 +130,16 @@ impl Model<'_> {
         !self.operators[from].is_suspect && !self.operators[to].is_suspect
     }
 
+    /// The edges that begin at the same output as this one, itself among them.
+    pub(super) fn siblings(&self, edge: EdgeId) -> impl Iterator<Item = EdgeId> {
+        let port = |edge: EdgeId| self.edges[edge].syntax.from.port.as_ref().map(IdentExt::unraw);
+        // An edge that names no port can only mean the operator's one output.
+        let shares = move |&it: &EdgeId| port(it).zip(port(edge)).is_none_or(|(a, b)| a == b);
+        self.operators[self.edges[edge].from].outgoing.iter().copied().filter(shares)
+    }
+
     /// The admissible `cuda_graph` regions.
-    pub(super) fn chains(&self) -> impl Iterator<Item = (&Region<'_>, &Chain)> {
-        self.regions.iter().filter_map(|region| Some((region, region.chain.as_ref()?)))
+    pub(super) fn layouts(&self) -> impl Iterator<Item = (&Region<'_>, &Layout)> {
+        self.regions.iter().filter_map(|region| Some((region, region.layout.as_ref()?)))
     }
 }

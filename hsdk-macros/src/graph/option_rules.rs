@@ -10,7 +10,7 @@ use syn::Ident;
 use syn::ext::IdentExt;
 
 use super::locals::{link, local};
-use super::model::{Chain, EdgeId, Model, Region};
+use super::model::{EdgeId, Layout, Model, Region};
 use super::setting::{known, setting};
 use crate::assertion::{Assertion, failure};
 use crate::diagnostics::Underline;
@@ -19,21 +19,26 @@ use crate::rule::{MAX_REPEAT, MAX_SLOTS, Rule};
 
 /// These follow the rules on captured edges, whose faults silence the links.
 pub(super) fn rules(model: &Model<'_>) -> TokenStream {
-    // A region is judged after the one that feeds it.
-    let heads: HashMap<_, _> = model.chains().map(|it| (it.1.members[0], it)).collect();
-    let feeders: HashMap<_, _> = model.chains().filter_map(|it| Some((it.1.egress?, it))).collect();
+    // A region is judged after those that feed it, as far as the order of the operators tells.
+    let lasts: HashMap<_, _> = model.layouts().map(|it| (it.1.members.last(), it)).collect();
+    let regions: Vec<_> =
+        model.order.iter().filter_map(|id| lasts.get(&Some(id)).copied()).collect();
     let mut restartable = model.restartable.first().map(|&(_, token)| token);
-    let regions = model.order.iter().filter_map(|id| heads.get(id)).map(|&(region, chain)| {
-        let fit = fit(chain);
+    let rules = regions.iter().enumerate().map(|(index, &(region, layout))| {
+        let fit = fit(layout);
         let mut proofs = count_rules(region, "slots", &quote!(MAX_SLOTS), MAX_SLOTS, &fit);
         if let Some(word) = region.syntax.options.word("resident") {
-            let resident = Resident { model, region, chain, word };
+            let resident = Resident { model, region, layout, word };
             // One `restartable` is one mistake, however many regions it would disturb.
             proofs.extend(resident.rules(restartable.take(), &fit));
         }
         proofs.extend(branch_rules(region, &fit));
-        let feeder = chain.ingress.and_then(|edge| Some((edge, *feeders.get(&edge)?)));
-        proofs.extend(feeder.and_then(|(edge, it)| shared_slots(model, edge, it, region, &fit)));
+        let boundaries = layout.ingresses.iter().chain(&layout.egresses);
+        let slotted: Vec<_> = boundaries.flat_map(|&it| model.siblings(it)).collect();
+        proofs.extend(regions[..index].iter().filter_map(|&other| {
+            let mut boundaries = other.1.ingresses.iter().chain(&other.1.egresses);
+            shared_slots(model, *boundaries.find(|it| slotted.contains(it))?, other, region, &fit)
+        }));
         let repeat = count_rules(region, "repeat", &quote!(MAX_REPEAT), MAX_REPEAT, &fit);
         quote! {
             let #fit = #PRIVATE::Proof;
@@ -41,11 +46,11 @@ pub(super) fn rules(model: &Model<'_>) -> TokenStream {
             #(let #fit = (#proofs).unlocks(#fit);)*
         }
     });
-    quote!(#(#regions)*)
+    quote!(#(#rules)*)
 }
 
-fn fit(chain: &Chain) -> Ident {
-    local("fit", chain.members[0])
+fn fit(layout: &Layout) -> Ident {
+    local("fit", layout.members[0])
 }
 
 fn holds(condition: &TokenStream, fit: &Ident) -> TokenStream {
@@ -79,7 +84,7 @@ fn count_rules(
     ]
 }
 
-/// The rules on `until`, `limit` and `only_if`.
+/// The rules on `until`, `limit`, `only_if` and `shapes`.
 fn branch_rules(region: &Region<'_>, fit: &Ident) -> Vec<TokenStream> {
     let (options, failure) = (&region.syntax.options, failure());
     let assert = |at: Underline, texts: [&str; 3], fact: &TokenStream| {
@@ -118,6 +123,13 @@ fn branch_rules(region: &Region<'_>, fit: &Ident) -> Vec<TokenStream> {
             [&fault, "is a conditional node", "a resident graph is one already; remove either"],
         )
     });
+    let shapes = options.word("resident").and(options.word("shapes")).map(|word| {
+        let fault = "`shapes` cannot be combined with `resident`";
+        refuse(
+            word,
+            [fault, "is a graph for each", "only one graph can stay on the GPU; remove either"],
+        )
+    });
     let no_trips = options.value("limit").and_then(|count| {
         let (texts, setting) = (
             ["`limit` must be at least 1", "less than 1", "the chain always runs once"],
@@ -134,14 +146,14 @@ fn branch_rules(region: &Region<'_>, fit: &Ident) -> Vec<TokenStream> {
         let setting = setting(count)?;
         Some(assert(Underline::of(count), texts, &holds(&quote!(#setting.may_be_within(1)), fit)))
     });
-    [unpaired, resident, no_trips, slots].into_iter().flatten().collect()
+    [unpaired, resident, shapes, no_trips, slots].into_iter().flatten().collect()
 }
 
-/// The edge between two regions has one set of slots.
+/// An output that two regions write or read has one set of slots.
 fn shared_slots(
     model: &Model<'_>,
     edge: EdgeId,
-    (feeder, upstream): (&Region<'_>, &Chain),
+    (feeder, upstream): (&Region<'_>, &Layout),
     region: &Region<'_>,
     fit: &Ident,
 ) -> Option<TokenStream> {
@@ -172,7 +184,7 @@ fn shared_slots(
 struct Resident<'a> {
     model: &'a Model<'a>,
     region: &'a Region<'a>,
-    chain: &'a Chain,
+    layout: &'a Layout,
     /// The `resident` token.
     word: &'a Ident,
 }
@@ -221,7 +233,8 @@ impl Resident<'_> {
     /// The profile of any member binds the whole region.
     fn research(&self) -> Option<&Ident> {
         let overlapping = self.model.constraints.iter().filter(|other| {
-            !other.is_suspect && other.members.iter().any(|(id, _)| self.chain.members.contains(id))
+            !other.is_suspect
+                && other.members.iter().any(|(id, _)| self.layout.members.contains(id))
         });
         let mut regions = [self.region].into_iter().chain(overlapping);
         regions.find_map(|it| it.syntax.profile.as_ref()).filter(|&profile| profile == "research")
@@ -229,13 +242,13 @@ impl Resident<'_> {
 
     fn boundaries(&self, fit: &Ident) -> impl Iterator<Item = (Assertion, TokenStream)> {
         // An edge into another resident region is judged there.
-        let egress = self.chain.egress.filter(|&edge| {
-            let mut fed = self.model.chains().filter(|(_, chain)| chain.ingress == Some(edge));
+        let egresses = self.layout.egresses.iter().filter(|edge| {
+            let mut fed = self.model.layouts().filter(|(_, it)| it.ingresses.contains(edge));
             fed.all(|(region, _)| region.syntax.options.word("resident").is_none())
         });
-        let edges = [("ingress", self.chain.ingress), ("egress", egress)];
-        edges.into_iter().filter_map(move |(role, edge)| {
-            let edge = edge.filter(|&edge| self.model.is_clear(edge))?;
+        let ingresses = self.layout.ingresses.iter().map(|&edge| ("ingress", edge));
+        let edges = ingresses.chain(egresses.map(|&edge| ("egress", edge)));
+        edges.filter(|it| self.model.is_clear(it.1)).map(move |(role, edge)| {
             let (syntax, link) = (self.model.edges[edge].syntax, link(edge));
             let texts = [
                 &format!("its {role} `{syntax}` must be in `Pinned` memory"),
@@ -244,7 +257,7 @@ impl Resident<'_> {
                 `resident`",
             ];
             let fact = quote!(#fit.unlocks(#link.carried()).is_off_device());
-            Some((self.about(syntax.underline(), texts), fact))
+            (self.about(syntax.underline(), texts), fact)
         })
     }
 }

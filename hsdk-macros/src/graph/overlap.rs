@@ -15,7 +15,7 @@ pub(super) fn check(model: &Model<'_>, diagnostics: &mut Diagnostics) {
     let profiles = regions().filter_map(|it| Some((it, it.syntax.profile.as_ref()?)));
     check_one(model, "profile", profiles, |one, other| one == other, diagnostics);
 
-    let budgets = regions().filter(|it| it.chain.is_none());
+    let budgets = regions().filter(|it| it.layout.is_none());
     let budgets = budgets.filter_map(|it| Some((it, it.syntax.constraint("latency_budget")?)));
     check_one(model, "latency budget", budgets, |_, _| false, diagnostics);
 }
@@ -28,7 +28,7 @@ fn check_one<'a>(
     agree: impl Fn(&Ident, &Ident) -> bool,
     diagnostics: &mut Diagnostics,
 ) {
-    let chains = model.chains().map(|(_, chain)| &chain.members);
+    let chains = model.layouts().map(|(_, chain)| &chain.members);
     let heads: HashMap<_, _> = chains.flat_map(|it| it.iter().map(|&id| (id, it[0]))).collect();
     let mut bound = HashMap::new();
     for (region, word) in regions {

@@ -18,10 +18,20 @@ impl Parse for RegionOptions {
         let mut options = Vec::new();
         parse_options(
             input,
-            &["fuse", "slots", "repeat", "until", "limit", "only_if", "resident"],
+            &[
+                "branching",
+                "fuse",
+                "slots",
+                "repeat",
+                "until",
+                "limit",
+                "only_if",
+                "resident",
+                "shapes",
+            ],
             |name, input| {
-                options
-                    .push((name.clone(), (name != "resident").then(|| value(input)).transpose()?));
+                let takes_value = name != "resident" && name != "branching";
+                options.push((name.clone(), takes_value.then(|| value(input)).transpose()?));
                 Ok(())
             },
         )?;
@@ -51,8 +61,8 @@ impl RegionOptions {
         self.0.iter().find(|(name, _)| name == option)?.1.as_ref()
     }
 
-    /// The builder's call, if there are any options.
-    pub(super) fn expand(&self, region: &str) -> Option<TokenStream> {
+    /// Their value, for the builder.
+    pub(super) fn expand(&self) -> TokenStream {
         let options = quote!(#PRIVATE::RegionOptions);
         let fields = self.0.iter().map(|(name, value)| match value {
             None => quote!(#name: true),
@@ -60,13 +70,13 @@ impl RegionOptions {
             Some(value) if name == "until" || name == "only_if" => {
                 quote!(#name: #options::flag(&#value))
             }
+            Some(value) if name == "shapes" => quote!(#name: #options::shapes(#value)),
             Some(value) if name == "limit" => {
                 quote!(#name: ::core::option::Option::Some(#options::count(#value)))
             }
             Some(value) => quote!(#name: #options::count(#value)),
         });
         let rest = quote!(::core::default::Default::default());
-        (!self.0.is_empty())
-            .then(|| quote!(region_options(#region, #options { #(#fields,)* ..#rest })))
+        quote!(#options { #(#fields,)* ..#rest })
     }
 }

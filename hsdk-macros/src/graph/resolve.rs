@@ -90,7 +90,7 @@ impl<'a> Model<'a> {
         let region = Region {
             syntax,
             members,
-            chain: None,
+            layout: None,
             fault: None,
             is_suspect: is_repeated || has_bad_name,
         };

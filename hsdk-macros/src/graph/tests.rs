@@ -47,7 +47,7 @@ impl Case {
         let region = model.regions.remove(0);
         let fault = region.fault.map(|fault| fault.assertion.rule());
         let rules: Vec<_> = diagnostics.rules().chain(fault).collect();
-        region.chain.filter(|_| rules.is_empty()).map(|chain| chain.members).ok_or(rules)
+        region.layout.filter(|_| rules.is_empty()).map(|layout| layout.members).ok_or(rules)
     }
 
     /// The edges whose producer and consumer are members, or are not.

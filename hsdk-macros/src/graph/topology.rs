@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use syn::ext::IdentExt;
 
 use super::model::{EdgeId, Model, OperatorId, Region};
-use super::{chain, lifecycle, overlap, placement, syntax};
+use super::{layout, lifecycle, overlap, placement, syntax};
 use crate::assertion::Assertion;
 use crate::diagnostics::Diagnostics;
 use crate::rule::Rule;
@@ -16,7 +16,7 @@ pub(super) fn check(model: &mut Model<'_>, diagnostics: &mut Diagnostics) {
     let has_sound_lifecycle = lifecycle::find_cycles(model, diagnostics);
     check_membership(model, diagnostics);
     check_kinds(model, diagnostics);
-    chain::check(model);
+    layout::check(model);
     overlap::check(model, diagnostics);
     placement::check(model, diagnostics);
     if has_sound_lifecycle {
@@ -161,12 +161,12 @@ fn report_empty(region: &Region<'_>, diagnostics: &mut Diagnostics) {
 fn check_kinds(model: &mut Model<'_>, diagnostics: &mut Diagnostics) {
     for region in model.regions.iter_mut().filter(|region| !region.is_suspect) {
         let title = region.title();
-        if model.boundary.is_some() {
+        if model.boundary.is_some() && !region.is_branching() {
             diagnostics.report(
                 Rule::Embedded,
                 region.syntax.name.span(),
                 format_args!("{title} is declared inside an embedded graph"),
-                "a region must see both ends of its edges; wire its members in the outermost graph",
+                "declare it `cuda_graph(branching)`, or wire its members in the outermost graph",
             );
             region.is_suspect = true;
         } else if let Some(other) = region.syntax.constraints.iter().find(|&it| it != "cuda_graph")

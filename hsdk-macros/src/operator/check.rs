@@ -73,6 +73,7 @@ fn drop_unrecordable_options(operator: &mut Operator, diagnostics: &mut Diagnost
         let (port, options) = (output.name.unraw(), &mut output.options);
         let refusals = [
             (Rule::PassThrough, options.pass_through.take(), "`pass_through` storage"),
+            (Rule::PassThrough, options.foreign.take(), "`foreign` storage"),
             (Rule::Malformed, options.retry.take(), "`backpressure = retry`"),
         ];
         for (rule, at, option) in refusals {

@@ -36,11 +36,12 @@ pub(super) fn expand(operator: &Operator) -> TokenStream {
         let (common, options) = (common(&port.name, &port.ty), &port.options);
         let max_emits = number(options.max_emits.as_ref(), 1);
         let (pass_through, retry) = (options.pass_through.is_some(), options.retry.is_some());
-        let keep_contents = options.keep_contents;
+        let (foreign, keep_contents) = (options.foreign.is_some(), options.keep_contents);
         quote!(#PRIVATE::OutputDeclaration {
             #common,
             max_emits: #max_emits,
             pass_through: #pass_through,
+            foreign: #foreign,
             retry: #retry,
             keep_contents: #keep_contents,
         })
@@ -48,15 +49,24 @@ pub(super) fn expand(operator: &Operator) -> TokenStream {
 
     let on_violation = operator.options.on_violation.as_ref();
     let on_violation = on_violation.map_or(Ident::new("Report", Span::call_site()), variant);
-    let per_sample =
-        matches!(operator.trigger(), None | Some(Trigger::AnyInput | Trigger::Each(_)));
+    let firing = match operator.trigger() {
+        None | Some(Trigger::AnyInput) => quote!(PerSample),
+        Some(Trigger::Each(port)) => {
+            let index = operator.input_index(port).unwrap_or_default();
+            quote!(Each(#index))
+        }
+        Some(Trigger::All) => quote!(All),
+        Some(Trigger::Aligned(_)) => quote!(Aligned),
+        Some(Trigger::Spin(None)) => quote!(Spin),
+        Some(_) => quote!(Paced),
+    };
     let has_start_delay = operator.options.max_start_delay.is_some();
     quote! {
         #PRIVATE::Declaration {
             inputs: ::std::vec![#(#inputs),*],
             outputs: ::std::vec![#(#outputs),*],
             on_violation: #PRIVATE::Violation::#on_violation,
-            fires_per_sample: #per_sample,
+            firing: #PRIVATE::Firing::#firing,
             has_start_delay: #has_start_delay,
         }
     }

@@ -39,7 +39,7 @@ impl<'a> Facts<'a> {
 
     pub(super) fn supply(&mut self, index: usize) -> TokenStream {
         let emits = self.emits(index);
-        let (emits, pooled) = (self.count(emits, 1), verdict(self.pass_through(index)));
+        let (emits, pooled) = (self.count(emits, 1), verdict(self.unpooled(index)));
         quote!(#PRIVATE::Supply<#emits, #pooled>)
     }
 
@@ -49,7 +49,7 @@ impl<'a> Facts<'a> {
         let trigger = verdict(self.unsuitable_trigger(None));
         let selectors = verdict(inputs.into_iter().find_map(|index| self.selector(index)));
         let start_delay = verdict(self.site(None, &operator.options.given, "max_start_delay"));
-        let pooled = verdict(outputs.clone().find_map(|index| self.pass_through(index)));
+        let pooled = verdict(outputs.clone().find_map(|index| self.unpooled(index)));
 
         let mut emits: Vec<_> = outputs.filter_map(|index| self.emits(index)).collect();
         let emits = if emits.len() > 1 {
@@ -58,7 +58,13 @@ impl<'a> Facts<'a> {
         } else {
             self.count(emits.pop(), 1)
         };
-        quote!(#PRIVATE::Conduct<#trigger, #selectors, #start_delay, #emits, #pooled>)
+        let is_own = |it: &&Trigger| it.is_source() || matches!(it, Trigger::Aligned(_));
+        let own = operator.trigger().filter(is_own);
+        let follows =
+            verdict(own.and_then(|_| self.site(None, &operator.options.given, "trigger")));
+        let is_paced = own.is_some_and(|it| it.is_source() && !matches!(it, Trigger::Spin(None)));
+        let unpaced = verdict(is_paced.then(|| quote!(#PRIVATE::Fail)));
+        quote!(#PRIVATE::Conduct<#trigger, #follows, #unpaced, #selectors, #start_delay, #emits, #pooled>)
     }
 
     /// The module that the facts so far refer to.
@@ -98,9 +104,9 @@ impl<'a> Facts<'a> {
         output.options.max_emits.as_ref().zip(site)
     }
 
-    fn pass_through(&mut self, index: usize) -> Option<TokenStream> {
+    fn unpooled(&mut self, index: usize) -> Option<TokenStream> {
         let output = &self.operator.outputs[index];
-        output.options.pass_through?;
+        output.options.pass_through.or(output.options.foreign)?;
         self.site(Some(&output.name), &output.options.given, "storage")
     }
 

@@ -164,16 +164,18 @@ impl Options for OutputOptions {
     fn fill(&mut self, input: ParseStream<'_>) -> Result<()> {
         let known = ["shape", "strides", "max_emits", "storage", "backpressure", "keep_contents"];
         parse_options(input, &known, |name, input| {
-            let unless_default = |words: [&str; 2]| {
-                choice(input, name, &words).map(|word| (word != words[0]).then(|| word.span()))
-            };
+            let if_is = |word: &Ident, meant: &str| (word == meant).then(|| word.span());
             match name.to_string().as_str() {
                 "shape" => self.shape = Some(value(input)?),
                 "strides" => self.strides = Some(value(input)?),
                 "max_emits" => self.max_emits = Some(constant(input, name)?),
                 "keep_contents" => self.keep_contents = true,
-                "storage" => self.pass_through = unless_default(["pool", "pass_through"])?,
-                _ => self.retry = unless_default(["wait", "retry"])?,
+                "storage" => {
+                    let word = choice(input, name, &["pool", "pass_through", "foreign"])?;
+                    (self.pass_through, self.foreign) =
+                        (if_is(&word, "pass_through"), if_is(&word, "foreign"));
+                }
+                _ => self.retry = if_is(&choice(input, name, &["wait", "retry"])?, "retry"),
             }
             self.given.push(name.clone());
             Ok(())

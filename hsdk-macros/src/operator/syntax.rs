@@ -77,6 +77,7 @@ pub(super) struct OutputOptions {
     pub(super) strides: Option<Expr>,
     pub(super) max_emits: Option<Expr>,
     pub(super) pass_through: Option<Span>,
+    pub(super) foreign: Option<Span>,
     pub(super) retry: Option<Span>,
     pub(super) keep_contents: bool,
 }

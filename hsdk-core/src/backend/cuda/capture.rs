@@ -1,8 +1,9 @@
 //! Captures a recording as a CUDA Graph, and checks that the graph can be replayed.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hsdk_cuda::{self as cuda, Capture, NodeKind};
+use hsdk_cuda::{self as cuda, Capture, NodeKind, Position};
 
 use super::codegen::KernelMode;
 use super::conditional::{Control, Part};
@@ -12,10 +13,11 @@ use super::generated;
 use super::graph::CudaGraph;
 use super::kernels::Kernels;
 use super::managed;
+use super::nodes::count_replayable;
 use super::resident::Resident;
 use crate::backend::traits::{Ending, Executable};
-use crate::base::{Code, Error, Result, limits};
-use crate::command::{Call, Command, Fault, Operation, Recording, Step};
+use crate::base::{Code, Error, Result};
+use crate::command::{Call, Command, Fault, Operation, Recording, Step, dependencies};
 use crate::order::ProgressWords;
 use crate::report::NodeCounts;
 
@@ -83,8 +85,8 @@ impl Capturer<'_> {
         Ok(Some(plain.shape(call, mode)[0]))
     }
 
-    /// Captures steps that do not branch. If the last is a generated kernel, it gets the `finale`'s mode.
-    /// Otherwise a kernel of its own reports.
+    /// Captures steps that have no condition, each behind its dependencies. If the last is a generated kernel, it waits for
+    /// all others and gets the `finale`'s mode. Otherwise a kernel of its own reports.
     fn straight(
         &mut self,
         steps: &[Step],
@@ -99,19 +101,30 @@ impl Capturer<'_> {
             (Some((_, progress)), _) => Some((Control::load(self.kernels)?, progress)),
         };
         let capture = Capture::begin(self.context).map_err(coded)?;
-        let (mut left, mut follows_small) = (steps.len(), false);
-        for command in commands {
-            left -= 1;
+        // By command, where it ends and whether it is a small generated kernel. Then those for which none waits yet.
+        let (mut done, mut leaves) = (Vec::<(Position<'_>, bool)>::new(), BTreeSet::new());
+        for (command, own) in commands.clone().zip(dependencies(commands)) {
+            let finale = finale.filter(|_| reporter.is_none() && done.len() + 1 == steps.len());
+            let mut awaited = BTreeSet::from_iter(own.direct);
+            awaited.extend(leaves.iter().filter(|_| finale.is_some()));
+            if !awaited.iter().copied().eq(done.len().checked_sub(1)) {
+                capture.continue_behind(awaited.iter().map(|&it| &done[it].0)).map_err(coded)?;
+            }
             let is_small =
                 self.blocks(command, KernelMode::Plain)?.is_some_and(|it| it <= self.overlap_limit);
-            let is_early = std::mem::replace(&mut follows_small, is_small) && is_small;
+            let is_early = is_small && awaited.len() == 1 && awaited.iter().all(|&it| done[it].1);
             command.attempt(|operation| match operation {
-                Operation::Traced(call) => {
-                    self.generated(&capture, call, finale.filter(|_| left == 0), is_early)
-                }
+                Operation::Traced(call) => self.generated(&capture, call, finale, is_early),
                 _ => self.other(&capture, operation),
             })?;
+            awaited.iter().for_each(|it| _ = leaves.remove(it));
+            leaves.insert(done.len());
+            done.push((capture.position().map_err(coded)?, is_small));
         }
+        if leaves.len() > 1 {
+            capture.continue_behind(leaves.iter().map(|&it| &done[it].0)).map_err(coded)?;
+        }
+        drop(done);
         if let Some((reporter, progress)) = reporter {
             reporter.report_done(&capture, progress).map_err(coded)?;
         }
@@ -123,7 +136,8 @@ impl Capturer<'_> {
             let message = format!("the capture was invalidated: {error}");
             blame_raw(Error::new(Code::MemberFailed, message))
         })?;
-        let nodes = count_replayable(&graph.nodes().map_err(coded)?).map_err(blame_raw)?;
+        let nodes = count_replayable(&graph.nodes().map_err(coded)?, "`raw` recorded")
+            .map_err(blame_raw)?;
         self.nodes = self.nodes.and(nodes);
         Ok(graph)
     }
@@ -144,8 +158,9 @@ impl Capturer<'_> {
         } else {
             return Ok(graph);
         };
-        let message =
-            format!("`raw` recorded {what}, which `resident`, `until` and `only_if` do not admit");
+        let message = format!(
+            "`raw` or a child graph recorded {what}, which `resident`, `until` and `only_if` do not admit"
+        );
         Err(Fault { suspects, failure: Error::new(Code::UnreplayableNode, message).into() })
     }
 
@@ -211,30 +226,4 @@ impl Capturer<'_> {
         }
         Ok(())
     }
-}
-
-fn count_replayable(kinds: &[NodeKind]) -> Result<NodeCounts, Error> {
-    if kinds.len() > limits::REGION_NODES {
-        let message = format!("{} nodes are more than {}", kinds.len(), limits::REGION_NODES);
-        return Err(Error::new(Code::LimitExceeded, message));
-    }
-    let refuse = |what| Err(Error::new(Code::UnreplayableNode, format!("`raw` recorded {what}")));
-    let mut nodes = NodeCounts::default();
-    for kind in kinds {
-        *match kind {
-            NodeKind::Kernel => &mut nodes.kernels,
-            NodeKind::Copy => &mut nodes.copies,
-            NodeKind::Fill => &mut nodes.fills,
-            NodeKind::Allocation => {
-                return refuse("an allocation; use a `Buffer`, also as a library's workspace");
-            }
-            NodeKind::PageableCopy => {
-                return refuse(
-                    "a copy of pageable memory, which may be gone at replay; use a `Buffer`",
-                );
-            }
-            _ => &mut nodes.others,
-        } += 1;
-    }
-    Ok(nodes)
 }

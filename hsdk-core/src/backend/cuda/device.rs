@@ -1,16 +1,17 @@
 //! A CUDA device, or one of its Green Contexts.
 
 use std::any::Any;
+use std::ffi::c_void;
 use std::ops::Range;
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use hsdk_cuda::{self as cuda, Context, Memory, NoCapture};
 
 use super::error::coded;
-use super::green;
+use super::{child, green};
 use crate::backend::host_memory;
-use crate::backend::traits::{Device, DeviceStream};
+use crate::backend::traits::{Device, DeviceStream, ForeignGraph};
 use crate::base::{Allocation, Backend, Code, DeviceId, Error};
 use crate::order::Completion;
 use crate::tensor::MemoryKind;
@@ -117,6 +118,16 @@ impl Device for CudaDevice {
         let contexts = green::split(&self.context, quantum, grants)?.into_iter();
         let devices = contexts.map(|it| Ok(Arc::new(Self::in_context(self.ordinal, it)?) as _));
         devices.collect::<Result<_, Error>>().map_err(|it| it.with_code(Code::GreenContextFailed))
+    }
+
+    unsafe fn copy_graph(&self, graph: NonNull<c_void>) -> Result<Arc<dyn ForeignGraph>, Error> {
+        if self.context.is_green() {
+            let message = "a child graph runs on the SMs of the context that it was captured in, and so \
+                would leave this partition's Green Context; enqueue its work with `raw`";
+            return Err(Error::new(Code::Unsupported, message));
+        }
+        // SAFETY: the conditions are the same.
+        unsafe { child::copy_of(&self.context, graph.as_ptr()) }
     }
 
     fn close(self: Arc<Self>) -> Result<(), Error> {

@@ -33,6 +33,10 @@ pub(super) unsafe fn enqueue(
             Operation::Copy { source, target, .. } => {
                 stream.copy(source.address(), target.address(), target.bytes())
             }
+            Operation::CopyRows { source, target, rows } => {
+                let [from, to] = rows.ends([source, target]);
+                stream.copy_rows(from, to, rows.bytes, rows.count)
+            }
             Operation::Traced(call) => {
                 let kernel = kernels.generated(&call.program, KernelMode::Plain)?;
                 with_pointers(generated::arguments(call, None), |arguments| {

@@ -40,7 +40,10 @@ impl Executor for CudaExecutor {
             }
             Operation::Ring { .. } => self.kernels.ring().map(drop),
             Operation::Store { .. } => self.kernels.store().map(drop),
-            Operation::Fill { .. } | Operation::Copy { .. } | Operation::Raw { .. } => Ok(()),
+            Operation::Fill { .. }
+            | Operation::Copy { .. }
+            | Operation::CopyRows { .. }
+            | Operation::Raw { .. } => Ok(()),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The CUDA back end. Nothing outside this folder names `hsdk_cuda`, or holds PTX.
 
 mod capture;
+mod child;
 pub(crate) mod codegen;
 mod compiler;
 mod conditional;
@@ -17,6 +18,7 @@ mod green;
 mod kernel_store;
 mod kernels;
 mod managed;
+mod nodes;
 pub(crate) mod prebuilder;
 mod ptx_parameters;
 mod resident;

@@ -1,5 +1,6 @@
 //! Lets pending work notice that its memory has been freed, without touching freed memory.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::simulator::Resource;
@@ -32,11 +33,17 @@ pub(super) fn by_address(operand: &Operand, needs: &mut Vec<Needed>) -> Operand 
     let Some(&Allocation { address, device, ref owner }) = storage.allocation.get() else {
         unreachable!("storage is allocated before it is used")
     };
-    // A buffer may bring its memory from the host back end.
-    let Some(Memory { backing, alive, .. }) = owner.downcast_ref() else { return operand.clone() };
-    needs.push(Arc::downgrade(alive));
+    let owner: Arc<dyn Any + Send + Sync> = match owner.downcast_ref() {
+        Some(Memory { backing, alive, .. }) => {
+            needs.push(Arc::downgrade(alive));
+            Arc::new(Arc::clone(backing))
+        }
+        // Only the owner of a foreign tensor can tell whether it comes back too early.
+        None if storage.releaser.get().is_some() => Arc::new(()),
+        // A buffer may bring its memory from the host back end.
+        None => return operand.clone(),
+    };
     let alias = Storage::new(storage.element, storage.capacity, storage.memory, Role::Untracked);
-    let owner = Arc::new(Arc::clone(backing));
     alias.allocation.get_or_init(|| Allocation { address, device, owner });
     Operand::prefix(alias, operand.len())
 }

@@ -5,6 +5,7 @@
 
 mod device;
 mod memory;
+mod reorder;
 mod simulator;
 mod stream;
 mod timetable;

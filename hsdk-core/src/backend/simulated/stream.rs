@@ -6,13 +6,18 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::{ptr, slice};
 
+use fastrand::Rng;
+
 use super::memory;
+use super::reorder::reordered;
 use super::simulator::{Call, Resource, Simulator};
 use super::timetable::{Action, Point, Work};
 use crate::backend::host::HostExecutor;
 use crate::backend::traits::{DeviceStream, Ending, Executable, Executor};
 use crate::base::{Address, Error, Result, Wait, lock};
-use crate::command::{Command, Fault, KernelCode, Operation, Origin, Recording, Step, passes};
+use crate::command::{
+    Command, Fault, KernelCode, Operation, Origin, RawKind, Recording, Step, passes,
+};
 use crate::order::{Event, Stream};
 use crate::report::NodeCounts;
 use crate::tensor::{MemoryKind, Operand, Role};
@@ -148,7 +153,7 @@ impl Executor for SimulatedExecutor {
 
     fn prepare(&mut self, operation: &Operation<'_>) -> Result<(), Error> {
         drop(self.stream.simulator.call(Call::Load)?);
-        if let Operation::Raw { has_twin: true, .. } = operation {
+        if let Operation::Raw { kind: RawKind::WithTwin, .. } = operation {
             return Err(Error::new(
                 crate::base::Code::Unsupported,
                 "the simulator cannot keep a `raw` closure for later",
@@ -170,10 +175,12 @@ impl Executor for SimulatedExecutor {
         ending: Ending,
     ) -> Result<Box<dyn Executable>, Fault> {
         let counted = self.stream.simulator.create(Call::Capture)?;
+        let seed = lock(&self.stream.simulator.0).timetable.seed_for(recording);
+        let steps = reordered(recording, &mut Rng::with_seed(seed)).steps;
         Ok(Box::new(SimulatedGraph {
             stream: Arc::clone(&self.stream),
             nodes: self.host.capture(recording, Ending::Silent)?.nodes(),
-            work: recording.steps.iter().map(|step| self.detach(step)).collect(),
+            work: steps.iter().map(|step| self.detach(step)).collect(),
             ending,
             _counted: counted,
         }))

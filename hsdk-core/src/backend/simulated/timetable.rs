@@ -58,6 +58,11 @@ pub(super) struct Timetable {
 }
 
 impl Timetable {
+    /// For the order in which a graph's independent nodes run. It leaves the choices of a seed as they are.
+    pub(super) fn seed_for(&self, recording: &Recording) -> u64 {
+        self.rng.get_seed() ^ recording.steps.len() as u64
+    }
+
     pub(super) fn lazy() -> Self {
         Self {
             streams: Vec::new(),

@@ -35,7 +35,7 @@ pub(crate) fn mark_divisors(
         if let Step::Run(Command { operation: Operation::Traced(call), origin }) = &step
             && let Some((operation, marks)) = DivisorMarks::of(call)
         {
-            found.push((*origin.members.start(), marks));
+            found.push((origin.members[0], marks));
             steps.push(Step::Run(Command { operation, origin: origin.clone() }));
         } else if let Some(body) = step.body_mut() {
             *body = mark_divisors(std::mem::take(body), found);

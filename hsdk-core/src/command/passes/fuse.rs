@@ -2,7 +2,7 @@
 //!
 //! Operands start where their storage does, and those of one storage have one length. So two that differ never overlap.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use hsdk_kernel::ElementType::U32;
@@ -103,10 +103,8 @@ fn note_handed_on(recording: &Recording, handed_on: &mut HashSet<StorageId>) {
         }
         let mut written = HashSet::new();
         for Command { operation, .. } in run.iter().filter_map(Step::command) {
-            // A kernel may read through a pointer that it may write through.
-            let is_opaque = matches!(operation, Operation::Launch { .. } | Operation::Raw { .. });
             for (operand, access) in operation.operands() {
-                if access == Access::Write && !is_opaque {
+                if access == Access::Write && !operation.is_opaque() {
                     written.insert(operand.id());
                 } else if !written.contains(&operand.id()) {
                     handed_on.insert(operand.id());
@@ -155,12 +153,13 @@ fn fuse_run(
     }
     let calls: Vec<_> = run.iter().map(|command| as_call(&command.operation)).collect();
     let (mut steps, mut first_boundary) = (Vec::new(), run[0].origin.boundary);
+    fuser.keeps_branches_apart = !run[0].origin.keeps_place;
     for Fused { call, parts, obstacle } in fuser.fuse(&calls, is_needed, || new_scratch(U32, 1)) {
-        let (first, last) = (&run[parts[0]].origin, &run[parts[parts.len() - 1]].origin);
+        let members: BTreeSet<_> = parts.iter().flat_map(|&it| &run[it].origin.members).collect();
         let origin = Origin {
-            members: *first.members.start()..=*last.members.end(),
-            iteration: first.iteration,
+            members: members.into_iter().copied().collect(),
             boundary: first_boundary.take().or(obstacle.map(Boundary::Kernels)),
+            ..run[0].origin
         };
         // Several cannot stand for their kernel: it may have dropped a store, which other work has then moved past.
         let operation = match parts[..] {

@@ -39,11 +39,9 @@ pub(crate) fn renew_made_buffers(recording: Recording, began: Serial) -> Recordi
     let (mut is_held, mut steps) = (written_buffers(&recording, began), Vec::new());
     for step in recording.steps {
         let Command { operation, origin } = step.command().expect("there are no branches");
-        // A kernel may read through a pointer that it may write through.
-        let is_opaque = matches!(operation, Operation::Launch { .. } | Operation::Raw { .. });
         for (target, access) in operation.operands() {
             if is_held.remove(&target.storage.serial) == Some(false)
-                && (is_opaque || access == Access::Read)
+                && (operation.is_opaque() || access == Access::Read)
                 && let Some(source) = first_contents(target)
             {
                 let operation = Operation::Copy { source, target: target.clone(), transfer: None };

@@ -7,7 +7,7 @@ use super::{Fact, Fail, Otherwise, answers, falls_back, token};
 use crate::base::limits;
 
 /// A number, and the site at which it is written.
-pub struct Count<const N: usize, PartitionState = ()>(PhantomData<PartitionState>);
+pub struct Count<const N: usize, Site = ()>(PhantomData<Site>);
 
 impl<const N: usize> Count<N> {
     pub const NEW: Self = Self(PhantomData);

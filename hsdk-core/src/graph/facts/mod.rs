@@ -39,7 +39,12 @@ impl<Subject: Outcome, A, B> Fact<Subject, A, B> {
         Fact::NEW
     }
 
-    pub fn citing<PartitionState>(self) -> Fact<Subject::Or<PartitionState>, A, B> {
+    /// Passes if both do.
+    pub fn and<Other, C, D>(self, _: Fact<Other, C, D>) -> Fact<Subject::And<Other>, A, B> {
+        Fact::NEW
+    }
+
+    pub fn citing<Site>(self) -> Fact<Subject::Or<Site>, A, B> {
         Fact::NEW
     }
 }
@@ -47,14 +52,18 @@ impl<Subject: Outcome, A, B> Fact<Subject, A, B> {
 pub trait Outcome {
     /// `Pass` stays, and `Fail` becomes `Other`.
     type Or<Other>;
+    /// `Fail` stays, and `Pass` becomes `Other`.
+    type And<Other>;
 }
 
 impl Outcome for Pass {
     type Or<Other> = Self;
+    type And<Other> = Other;
 }
 
 impl Outcome for Fail {
     type Or<Other> = Other;
+    type And<Other> = Self;
 }
 
 /// What a rule that holds gives to the rules that make sense only then.
@@ -83,7 +92,7 @@ impl Otherwise {
 
     answers! {
         has_shape, has_strides, takes_strides, has_axes, is_positive, has_room, is_off_device => Pass;
-        trigger, selector, start_delay, pooled => Pass;
+        trigger, follows_inputs, unpaced, selector, start_delay, pooled => Pass;
         port_depth, max_emits => Count<1>;
         history, excess => Count<0>;
     }

@@ -13,8 +13,9 @@ token! {
 }
 
 token! {
-    /// An operator's options. `Trigger` is whether it suits a region's member that has no edge in.
-    Conduct<Trigger, Selectors, StartDelay, Emits, Pooled>
+    /// An operator's options. `Trigger` is whether it suits a region's member that has no edge in, `Follows` whether it
+    /// suits any other of a `branching` region, and `Unpaced` whether it leaves the time of a launch to others.
+    Conduct<Trigger, Follows, Unpaced, Selectors, StartDelay, Emits, Pooled>
 }
 
 token! {
@@ -32,16 +33,12 @@ impl<Depth, History, Selector, Trigger> Known<Intake<Depth, History, Selector, T
     }
 }
 
-impl<PartitionState, History, Selector, Trigger>
-    Known<Intake<Count<0, PartitionState>, History, Selector, Trigger>>
-{
-    answers!(has_room => PartitionState;);
+impl<Site, History, Selector, Trigger> Known<Intake<Count<0, Site>, History, Selector, Trigger>> {
+    answers!(has_room => Site;);
 }
 
 /// A depth on the edge is judged only if the port's passes.
-impl<PartitionState, History, Selector, Trigger>
-    Known<Intake<Count<1, PartitionState>, History, Selector, Trigger>>
-{
+impl<Site, History, Selector, Trigger> Known<Intake<Count<1, Site>, History, Selector, Trigger>> {
     pub fn edge_depth<const N: usize>(&self, depth: &Count<N>) -> Fact<Count<N>> {
         depth.fact()
     }
@@ -60,11 +57,13 @@ impl<Emits, Pooled> Known<Supply<Emits, Pooled>> {
     }
 }
 
-impl<Trigger, Selectors, StartDelay, Emits, Pooled>
-    Known<Conduct<Trigger, Selectors, StartDelay, Emits, Pooled>>
+impl<Trigger, Follows, Unpaced, Selectors, StartDelay, Emits, Pooled>
+    Known<Conduct<Trigger, Follows, Unpaced, Selectors, StartDelay, Emits, Pooled>>
 {
     answers! {
         trigger => Trigger;
+        follows_inputs => Follows;
+        unpaced => Unpaced;
         selector => Selectors;
         start_delay => StartDelay;
         max_emits => Emits;

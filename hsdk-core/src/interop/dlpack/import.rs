@@ -12,7 +12,9 @@ use hsdk_kernel::Element;
 use super::{data_type, device_type};
 use crate::backend;
 use crate::base::{Allocation, Backend, DeviceId, Failure, Result};
+use crate::edge::ForeignMemory;
 use crate::gpu::{HasOperand, Readable};
+use crate::operator::Foreign;
 use crate::sync::DropNotifier;
 use crate::tensor::{BufferState, Contiguous, Device, Memory, Operand, Role, Storage};
 
@@ -82,6 +84,16 @@ impl<T: Element, M: Memory> DlpackTensor<T, M> {
     /// The length of each axis, outermost first.
     pub fn extents(&self) -> &[usize] {
         &self.extents
+    }
+}
+
+/// To emit it as a tensor with its extents. It is deleted once its other clones, those samples and all work on them are gone.
+impl<T: Element, M: Memory> From<DlpackTensor<T, M>> for Foreign<T, M> {
+    fn from(tensor: DlpackTensor<T, M>) -> Self {
+        let (address, len) = (tensor.operand.address(), tensor.operand.len());
+        let device = tensor.operand.storage.allocation.get().map(|it| it.device);
+        let extents = Some(tensor.extents.to_vec());
+        Self(ForeignMemory { address, len, extents, device, owner: Arc::new(tensor) }, PhantomData)
     }
 }
 

@@ -76,7 +76,7 @@ impl Partition {
         let regions = regions.into_iter().map(|index| {
             let region = &plan.regions[index];
             let label = vec![format!("{}: {}", region.name, cuda_graph(&region.options))];
-            Region { index, label, nodes: region.chain.iter().copied().map(node).collect() }
+            Region { index, label, nodes: region.members.iter().copied().map(node).collect() }
         });
         Self {
             label: vec![format!("partition {}: {place}", partition.name)],

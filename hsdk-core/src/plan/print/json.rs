@@ -118,14 +118,14 @@ fn split_device(plan: &Blueprint, device: &SplitDevice) -> Value {
 }
 
 fn regions(plan: &Blueprint) -> Value {
-    let captured = plan.regions.iter().map(|Region { name, chain, options, .. }| {
-        let RegionOptions { fuse, slots, repeat, limit, only_if, resident, .. } = options;
+    let captured = plan.regions.iter().map(|Region { name, members, options, .. }| {
+        let RegionOptions { branching, fuse, slots, repeat, limit, only_if, resident, shapes, .. } = options;
         json!({
             "name": name,
-            "members": plan.names(chain),
+            "members": plan.names(members),
             "cuda_graph": {
                 "fuse": fuse, "slots": slots, "repeat": repeat, "until_limit": limit,
-                "only_if": only_if.is_some(), "resident": resident,
+                "only_if": only_if.is_some(), "resident": resident, "branching": branching, "shapes": shapes,
             },
             "bounded_memory": false,
             "latency_budget_us": null,

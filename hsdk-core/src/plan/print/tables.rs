@@ -31,12 +31,14 @@ fn or_dash(value: Option<impl ToString>) -> String {
 pub(super) fn cuda_graph(options: &RegionOptions) -> String {
     let &RegionOptions { fuse, slots, repeat, limit, resident, .. } = options;
     let options = [
+        options.branching.then(|| "branching".to_owned()),
         (!fuse).then(|| "fuse = false".to_owned()),
         (slots > 1).then(|| format!("slots = {slots}")),
         (repeat > 1).then(|| format!("repeat = {repeat}")),
         limit.map(|limit| format!("until, limit = {limit}")),
         options.only_if.as_ref().map(|_| "only_if".to_owned()),
         resident.then(|| "resident".to_owned()),
+        options.shapes.as_ref().map(|shapes| format!("{} shapes", shapes.len())),
     ];
     let options = options.into_iter().flatten().reduce(|one, other| format!("{one}, {other}"));
     options.map_or_else(|| "cuda_graph".into(), |options| format!("cuda_graph({options})"))
@@ -107,7 +109,8 @@ impl fmt::Display for Plan {
 
         let regions = plan.regions.iter();
         let regions = regions.map(|it| {
-            [it.name.clone(), cuda_graph(&it.options), plan.names(&it.chain).join(" -> ")]
+            let between = if it.options.branching { ", " } else { " -> " };
+            [it.name.clone(), cuda_graph(&it.options), plan.names(&it.members).join(between)]
         });
         let others = plan.constraints.iter();
         let others =

@@ -7,7 +7,9 @@ use index_vec::IndexVec;
 
 use super::contexts::Contexts;
 use crate::base::Error;
-use crate::edge::{Causes, Inbox, Listeners, Outbox, Popper, Ports, Skips, Stamp, Store, queue};
+use crate::edge::{
+    Causes, ForeignStore, Inbox, Listeners, Outbox, Popper, Ports, Skips, Stamp, Store, queue,
+};
 use crate::graph::{EdgeId, PartitionId, PortId};
 use crate::observe::Metrics;
 use crate::operator::OperatorId;
@@ -16,7 +18,7 @@ use crate::plan::{Blueprint, OutputPlan, Placement, TaskPlan};
 use crate::region::Boundaries;
 use crate::report::Counters;
 use crate::sync::Waker;
-use crate::tensor::{Pool, TensorSpec};
+use crate::tensor::{Pool, Releaser, TensorSpec};
 
 /// Which of a region's own tensors need memory is known only once it has been fused.
 pub(crate) fn check_fit(plan: &Blueprint, contexts: &Contexts) -> Result<(), Error> {
@@ -84,26 +86,21 @@ impl PortMaker<'_> {
             causes: Causes::None,
             may_meet_end: task.has_remote_edge
                 || task.inputs.iter().any(|&it| self.plan.edge_into(it).is_none()),
-            skips: self.skips(task).into(),
+            skips: self.skips.remove(&task.head).unwrap_or_default().into(),
             listeners: is_connected.then_some(listeners),
         })
     }
 
-    fn skips(&mut self, task: &TaskPlan) -> Vec<Arc<Skips>> {
-        let Some(region) = task.region else {
-            return self.skips.remove(&task.head).unwrap_or_default();
-        };
-        let egress =
-            task.outputs.first().filter(|_| self.plan.regions[region].options.only_if.is_some());
-        let joins = egress.map(|&it| self.plan.joins_behind(it)).unwrap_or_default();
-        if joins.is_empty() {
-            return Vec::new();
-        }
+    /// Those of an egress, which the joins behind it then get too.
+    fn skips(&mut self, output: PortId) -> Option<Arc<Skips>> {
+        let region = &self.plan.regions[self.plan.wiring.region_of[output.operator]?];
+        let joins = region.options.only_if.as_ref().map(|_| self.plan.joins_behind(output));
+        let joins = joins.filter(|it| !it.is_empty())?;
         let own = Arc::new(Skips::new(joins.iter().map(|&it| self.wakers[it].clone()).collect()));
         joins
             .into_iter()
             .for_each(|join| self.skips.entry(join).or_default().push(Arc::clone(&own)));
-        vec![own]
+        Some(own)
     }
 
     fn counters(&self, input: PortId) -> Arc<Counters> {
@@ -129,7 +126,7 @@ impl PortMaker<'_> {
         stamp: &Arc<Stamp>,
         listeners: &Listeners,
     ) -> Result<Outbox, Error> {
-        let (plan, edges) = (self.plan, self.plan.wiring.edges_out_of(output));
+        let (plan, edges) = (self.plan, Vec::from_iter(self.plan.wiring.queues_of(output)));
         let store = self.store(output);
         let store =
             store.map_err(|it| it.within(format_args!("output `{}`", plan.output_path(output))))?;
@@ -148,6 +145,7 @@ impl PortMaker<'_> {
             pusher
         });
         let mut outbox = Outbox::new(declaration, pushers.collect(), store, Arc::clone(stamp));
+        outbox.skips = self.skips(output);
         // What a region's members write is checked once, when they are recorded.
         outbox.keeps_contents |= plan.wiring.region_of[output.operator].is_some();
         let mut consumers = edges.iter().map(|&edge| &plan.operators[plan.edges[edge].to.operator]);
@@ -167,10 +165,23 @@ impl PortMaker<'_> {
                 Store::PassThrough(tensor.map(|spec| spec.extents.into()))
             }
             (_, None) => Store::Values,
+            (Placement::Foreign, Some(spec)) => {
+                let (plan, partition) = (self.plan, self.plan.operators[output.operator].partition);
+                Store::Foreign(Box::new(ForeignStore {
+                    spec,
+                    device: self
+                        .contexts
+                        .allocator(plan.allocator_of(partition, spec.ty.memory))
+                        .id(),
+                    timelines: Arc::clone(self.timelines),
+                    streams: (plan.streams.main(partition), plan.streams_using(output)),
+                    releaser: Releaser::start(self.timelines)?,
+                }))
+            }
             (Placement::Boundary, Some(spec)) => {
-                let mut pool = self.pool(output, spec, slots)?;
-                self.boundaries.insert(output, pool.free_views().collect());
-                Store::Captured(pool.into())
+                let pool = self.pool(output, spec, slots)?;
+                self.boundaries.insert(output, pool.storages().collect());
+                Store::Captured(pool.into(), self.plan.captured_extents(output).into())
             }
             (_, Some(spec)) => Store::Slots(self.pool(output, spec, slots)?.into()),
         })

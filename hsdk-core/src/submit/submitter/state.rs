@@ -111,9 +111,8 @@ impl Submitter {
         self.backend
     }
 
-    #[cfg(feature = "cudarc")]
-    pub(crate) fn device(&mut self) -> Result<crate::base::DeviceId, Error> {
-        Ok(self.attached()?.live_storage.device.id())
+    pub(crate) fn device(&mut self) -> Result<&dyn Device, Error> {
+        Ok(&*self.attached()?.live_storage.device)
     }
 
     /// The partition's own stream.

@@ -45,6 +45,23 @@ impl Submitter {
         }
     }
 
+    /// Copies a slot to memory that belongs to one stream.
+    ///
+    /// # Safety
+    /// Both must have been admitted, and have one length. The source must be held, and no other stream may use the target.
+    pub(crate) unsafe fn copy_on(
+        &mut self,
+        stream: StreamId,
+        source: &Operand,
+        target: Operand,
+    ) -> Result<()> {
+        let copy = Operation::Copy { source: source.clone(), target, transfer: None };
+        // SAFETY: a copy needs no preparing, `submit` orders the source, and the caller vouches for the rest.
+        self.submit(stream, [(source, Access::Read)].into_iter(), |executor, _| unsafe {
+            executor.submit(&copy)
+        })
+    }
+
     /// Admits, prepares and submits one operation on the main stream.
     pub(crate) fn run(&mut self, operation: &Operation<'_>) -> Result<()> {
         if operation.operands().any(|(operand, _)| operand.is_param()) {
