@@ -1,7 +1,8 @@
 //! Sums up what a region's members record, so that recording again can be compared with it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -15,8 +16,8 @@ pub(crate) struct Fingerprint {
     entries: Vec<Entry>,
     /// Each recording uses its memory again.
     uses: Uses,
-    /// The buffers that `record` has made, and that carry values from launch to launch. No others can stand for them.
-    pub(crate) state: HashSet<Serial>,
+    /// The buffers that `record` has made and kept. Once one is written, no other can stand for it.
+    pub(crate) kept: HashMap<Serial, Arc<Storage>>,
 }
 
 /// How a call of `record` differs from the one that was captured.
@@ -84,7 +85,7 @@ impl Fingerprint {
 
     /// Takes the same calls again, in their order, and says of each how it differs.
     pub(crate) fn comparer(&mut self) -> impl FnMut(&Recorded<'_>) -> Option<Difference> {
-        let (mut first, uses, state) = (self.entries.iter(), &mut self.uses, &self.state);
+        let (mut first, uses, kept) = (self.entries.iter(), &mut self.uses, &self.kept);
         uses.count = 0;
         uses.first.clear();
         move |call| {
@@ -99,7 +100,9 @@ impl Fingerprint {
                 (Some(Entry::Operand(old, made @ Some(_))), Entry::Operand(_, remade))
                     if made == remade =>
                 {
-                    state.contains(old).then_some(Difference::RemadeState)
+                    kept.get(old)
+                        .is_some_and(|it| it.is_written_buffer())
+                        .then_some(Difference::RemadeState)
                 }
                 _ => Some(Difference::Work),
             })

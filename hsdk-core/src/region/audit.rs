@@ -32,6 +32,11 @@ impl Audit {
         }
     }
 
+    /// Whether even the first launch would be wrong, if `record` turned out to make its state anew in each call.
+    pub(super) fn is_urgent(&self) -> bool {
+        self.baseline.fingerprint.kept.values().any(|it| it.is_written_buffer())
+    }
+
     /// `members` are those that were recorded. Nothing that `record` does now
     /// has any effect: neither its work, nor its `raw` closures, nor the parameters that it sets.
     ///
@@ -74,7 +79,7 @@ impl Audit {
             }
         };
         let message = if difference == Some(Difference::RemadeState) {
-            "`record` makes a new buffer in each call, has the GPU write it, and keeps it, but a replay writes only the \
+            "`record` makes a new buffer in each call, which is kept and written, but a replay uses only the \
              first; make it once, as a field or in `setup`".into()
         } else {
             format!(

@@ -258,6 +258,11 @@ impl RecordedRegion {
         Ok(())
     }
 
+    /// Whether it must be audited before its first launch.
+    pub(crate) fn needs_early_audit(&self) -> bool {
+        self.shapes.iter().any(|it| it.audit.is_urgent())
+    }
+
     /// Whether the latest audit was so slow that the clock should not ask for another yet.
     pub(crate) fn rests_from_audit(&self) -> bool {
         Instant::now() < self.rests_until

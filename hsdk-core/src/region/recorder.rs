@@ -191,7 +191,8 @@ impl Members {
         let recording: Recording =
             commands.map(|(operation, origin)| Step::Run(Command { operation, origin })).collect();
         recording.try_each(refuse_pageable)?;
-        fingerprint.state = passes::made_state(&recording, began);
+        fingerprint.kept =
+            passes::kept_buffers(recording.commands().map(|it| &it.operation), began);
         let recording = passes::renew_made_buffers(recording, began);
         check_writes(&recording, self.outputs(plan, region))?;
         let overrides = self.overrides().map(|it| it.0).collect();

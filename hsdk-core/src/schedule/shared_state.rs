@@ -4,6 +4,7 @@
 //! writer runs again only when the marker is through. So the state that a reader sees is that of its own frame.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
@@ -178,6 +179,12 @@ impl UseLog for PartitionLog {
 
     fn has_run_before(&self) -> bool {
         self.metrics.operators[self.status.operator()].counters.activations.get() > 0
+    }
+
+    fn activation(&self) -> Option<NonZeroU64> {
+        let task = self.status.activating().map(|_| self.status.operator())?;
+        let earlier = self.metrics.operators[task].counters.activations.get();
+        NonZeroU64::new((earlier + 1) << 16 | task.index() as u64)
     }
 
     fn note_sharing(

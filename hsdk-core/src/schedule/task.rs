@@ -74,7 +74,7 @@ impl Task {
             let (mut recorded, report) = RecordedRegion::record(
                 blueprint, id, operators, boundaries, submitter, waker, counts,
             )?;
-            if plan.audits.at_start_up {
+            if plan.audits.at_start_up || recorded.needs_early_audit() {
                 recorded.audit(blueprint, operators)?;
             }
             metrics.enter_region(id, head, report);

@@ -2,14 +2,16 @@
 
 use smallvec::SmallVec;
 
-use crate::base::{Failure, Result};
+use crate::base::{Code, Error, Failure, Result};
+use crate::command::{Operation, passes};
 use crate::edge::{Content, InputDeclaration, Ports, Select};
 use crate::gpu::Gpu;
 use crate::graph::PortId;
 use crate::operator::{AnyCapture, OperatorId, ViewedInput, ViewedOutput, Views, settle_extents};
+use crate::order::Access;
 use crate::plan::Blueprint;
 use crate::submit::Submitter;
-use crate::tensor::TensorSpec;
+use crate::tensor::{Serial, TensorSpec};
 
 type Few<T> = SmallVec<[T; 4]>;
 
@@ -86,10 +88,39 @@ fn rehearse_with(
     let outputs = plan.operators[id].outputs.iter().filter_map(|output| output.tensor.as_ref());
     let outputs: Vec<_> = outputs.map(|spec| stand_in(spec).into()).collect();
 
-    let mut operations = Vec::new();
-    let views = Views { inputs: &inputs, outputs: &outputs };
-    operator.record_on(views, &mut Gpu::recording(&mut operations, &mut submitter.scratch))?;
+    let mut record = || {
+        let (mut operations, views) = (Vec::new(), Views { inputs: &inputs, outputs: &outputs });
+        let gpu = &mut Gpu::recording(&mut operations, &mut submitter.scratch);
+        operator.record_on(views, gpu).map(|()| operations)
+    };
+    let (began, operations) = (Serial::next(), record()?);
+    refuse_first_call_work(&operations, began, record)?;
     operations.iter().try_for_each(|operation| submitter.rehearse(operation))
+}
+
+/// A rehearsal's work is thrown away, so it must not be all that would have given a buffer its first contents.
+fn refuse_first_call_work(
+    first: &[Operation<'static>],
+    began: Serial,
+    record_again: impl FnOnce() -> Result<Vec<Operation<'static>>>,
+) -> Result<()> {
+    let kept = passes::kept_buffers(first.iter(), began);
+    let uses = |operations: &[Operation<'static>], buffer: Serial, least: Access| {
+        let operands = operations.iter().flat_map(Operation::operands);
+        operands.filter(|(it, access)| it.storage.serial == buffer && *access >= least).count()
+    };
+    let written: Vec<_> =
+        kept.into_keys().filter(|&it| uses(first, it, Access::Write) > 0).collect();
+    let again = if written.is_empty() { Vec::new() } else { record_again()? };
+    let is_lost = |it| {
+        uses(&again, it, Access::Read) > 0
+            && uses(&again, it, Access::Write) < uses(first, it, Access::Write)
+    };
+    if !written.into_iter().any(is_lost) {
+        return Ok(());
+    }
+    let message = "`record` writes a buffer on its first call alone, which is only a trial; do that in `setup`";
+    Err(Error::new(Code::RecordingChanged, message).into())
 }
 
 /// Takes what each input offers, records straight onto the stream, and emits each output.

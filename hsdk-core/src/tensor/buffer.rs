@@ -38,6 +38,7 @@ impl<T: Element> Buffer<T> {
     fn new(len: usize, initial: Option<Box<[u8]>>) -> Self {
         let role = Role::Buffer(Mutex::new(BufferState::starting_with(initial)));
         let storage = Storage::new(T::TYPE, len, MemoryKind::Device, role);
+        storage.users.note_making();
         Self { operand: Operand::prefix(storage, len), _element: PhantomData }
     }
 

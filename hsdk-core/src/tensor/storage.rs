@@ -12,7 +12,7 @@ use super::param_value::ParamValue;
 use super::release::Releaser;
 use super::shape::Extents;
 use super::users::Users;
-use crate::base::{Allocation, Code, Error};
+use crate::base::{Allocation, Code, Error, lock};
 use crate::order::{Access, Usage};
 use crate::sync::DropNotifier;
 
@@ -154,6 +154,11 @@ impl Storage {
     pub(crate) fn further_lease(&self) -> Option<Lease> {
         let holders = self.holders.get()?.upgrade()?;
         holders.leases.add_if_held().then(|| Lease(holders))
+    }
+
+    /// Whether it is a buffer that some running session's work writes.
+    pub(crate) fn is_written_buffer(&self) -> bool {
+        matches!(&self.role, Role::Buffer(state) if lock(state).written)
     }
 
     pub(crate) fn param_value(&self) -> &ParamValue {

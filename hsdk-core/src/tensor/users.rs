@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, Weak};
@@ -21,6 +22,9 @@ pub(crate) trait UseLog {
 
     /// Whether that task has had an activation before this one.
     fn has_run_before(&self) -> bool;
+
+    /// A number for the activation that is under way, if any is, which no other of the session has.
+    fn activation(&self) -> Option<NonZeroU64>;
 
     /// Told once for each buffer or parameter that the one writes and the other reads. It is `at_risk` if a write may
     /// have overtaken a frame already. Returns whether this is in an activation, and the reader is downstream.
@@ -51,6 +55,8 @@ pub(crate) struct Users {
     latest: [AtomicU64; 2],
     /// Whether a task has set it after its first activation.
     has_varied: AtomicBool,
+    /// The activation that has made it, while no other has written it, or else zero. It is then one frame's own.
+    maker: AtomicU64,
     sessions: Mutex<Vec<SessionUsers>>,
 }
 
@@ -60,6 +66,12 @@ struct SessionUsers {
 }
 
 impl Users {
+    /// For a buffer that has just been made.
+    pub(super) fn note_making(&self) {
+        let maker = LOG.with(|log| log.get()?.activation());
+        self.maker.store(maker.map_or(0, NonZeroU64::get), Relaxed);
+    }
+
     /// Returns whether that has brought a reader downstream of a writer to light.
     pub(super) fn note(&self, access: Access, is_param: bool) -> bool {
         LOG.with(|log| {
@@ -71,17 +83,21 @@ impl Users {
             if is_set && !self.has_varied.load(Relaxed) && log.has_run_before() {
                 self.has_varied.store(true, Relaxed);
             }
+            let maker = NonZeroU64::new(self.maker.load(Relaxed));
+            if access == Access::Write && maker.is_some() && maker != log.activation() {
+                self.maker.store(0, Relaxed);
+            }
             if latest.load(Relaxed) == user || log.is_in_hook() {
                 return false;
             }
             latest.store(user, Relaxed);
-            // A set can still be postponed.
-            self.add(
-                &**log,
-                access,
-                is_param,
-                !is_param || (!is_set && self.has_varied.load(Relaxed)),
-            )
+            let at_risk = if is_param {
+                // A set can still be postponed.
+                !is_set && self.has_varied.load(Relaxed)
+            } else {
+                self.maker.load(Relaxed) == 0
+            };
+            self.add(&**log, access, is_param, at_risk)
         })
     }
 

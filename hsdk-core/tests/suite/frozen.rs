@@ -208,3 +208,65 @@ fn a_written_buffer_that_record_makes_anew_and_keeps_is_refused() {
     assert_fails(through_region(frames(2), keeping(true), options()), 306, &parts);
     assert_eq!(through_region(frames(2), keeping(false), options()).unwrap().0[1], [103, 204, 305]);
 }
+
+#[test]
+fn state_that_is_made_anew_is_refused_before_its_first_frame() {
+    let (held, log) = (Mutex::new(None), Log::new());
+    let graph = graph! {
+        let source = feed(frames(2));
+        let member = step::<u32>(move |gpu, x, y| {
+            let sums = Buffer::from_slice(&[1, 2, 3]);
+            gpu.map((x, &sums), (&sums, y), |(x, sum)| (x + sum, x + sum))?;
+            *held.lock().unwrap() = Some(sums);
+            Ok(())
+        });
+        let sink = collect(&log);
+        source -> member -> sink;
+        region work: cuda_graph(until = DeviceFlag::new(), limit = 3) { member }
+    };
+    assert_fails(try_run(graph, options()), 306, &["makes a new buffer in each call"]);
+    assert_eq!(log.take(), [[0; 0]; 0]);
+}
+
+#[test]
+fn a_buffer_that_is_made_anew_is_refused_once_another_operator_writes_it() {
+    let held = std::sync::Arc::new(Mutex::new(Buffer::<u32>::zeros(3)));
+    let shared = held.clone();
+    let graph = graph! {
+        let source = feed(frames(2));
+        let member = step::<u32>(move |gpu, x, y| {
+            let addends = Buffer::from_slice(&[1, 2, 3]);
+            gpu.map((x, &addends), y, |(x, addend)| x + addend)?;
+            *held.lock().unwrap() = addends;
+            Ok(())
+        });
+        let writer = sink::<Row>(move |_, cx| cx.gpu().fill(&*shared.lock().unwrap(), 1000));
+        source -> member -> writer;
+        region work: cuda_graph { member }
+    };
+    assert_fails(try_run(graph, options()), 306, &["makes a new buffer in each call"]);
+}
+
+#[test]
+fn work_that_only_the_trial_of_record_would_get_is_refused() {
+    let run = |fills: bool| {
+        let (held, log) = (Mutex::new(None::<Buffer<u32>>), Log::new());
+        let graph = graph! {
+            let source = feed(frames(2));
+            let lazy = step::<u32>(move |gpu, x, y| {
+                let mut held = held.lock().unwrap();
+                let is_first = held.is_none();
+                let sums = &*held.get_or_insert_with(|| Buffer::zeros(3));
+                if is_first && fills {
+                    gpu.fill(sums, 100)?;
+                }
+                gpu.map((x, sums), (y, sums), |(x, sum)| (x + sum, x + sum))
+            });
+            let sink = collect(&log);
+            source -> lazy -> sink;
+        };
+        try_run(graph, options()).map(|_| log.take())
+    };
+    assert_fails(run(true), 306, &["`lazy`", "first call", "`setup`"]);
+    assert_eq!(run(false).unwrap(), [[0, 1, 2], [3, 5, 7]]);
+}

@@ -15,7 +15,7 @@ fn open(names: &[&str]) -> Library {
 }
 
 static CUBLAS: LazyLock<Library> = LazyLock::new(|| open(&["libcublas.so.13", "libcublas.so.12"]));
-static DRIVER: LazyLock<Library> = LazyLock::new(|| open(&["libcuda.so.1"]));
+pub(crate) static DRIVER: LazyLock<Library> = LazyLock::new(|| open(&["libcuda.so.1"]));
 
 /// Calls a C function that returns a status. Must stand in an `unsafe` block.
 macro_rules! call {
@@ -23,8 +23,9 @@ macro_rules! call {
         $library.get::<unsafe extern "C" fn($($ty),*) -> c_int>(stringify!($function)).unwrap()($($argument),*)
     };
 }
+pub(crate) use call;
 
-fn succeeded(status: c_int) -> Result<()> {
+pub(crate) fn succeeded(status: c_int) -> Result<()> {
     if status == 0 { Ok(()) } else { Err(format!("status {status}").into()) }
 }
 

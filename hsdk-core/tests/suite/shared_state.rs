@@ -384,3 +384,30 @@ fn a_buffer_that_one_branch_writes_and_another_reads_is_refused() {
     assert_eq!(branches!(peak, less, -[when_full = drop_oldest]->).unwrap(), [11]);
     assert_eq!(branches!(count, count, ->).unwrap(), [8]);
 }
+
+#[test]
+fn a_buffer_that_is_made_for_one_frame_can_travel_with_it() {
+    #[operator(trigger = on_spin, complete_after = 20)]
+    #[output(output: Buffer<u32>)]
+    struct Maker;
+
+    impl Compute for Maker {
+        fn compute(&mut self, mut io: Self::Ports<'_>, cx: &mut Activation<'_>) -> Result<()> {
+            let (buffer, frame) = (Buffer::zeros(1), u32::try_from(cx.index())?);
+            cx.gpu().fill(&buffer, frame)?;
+            io.output.emit(buffer)
+        }
+    }
+
+    let log = Log::new();
+    let seen = log.clone();
+    run(graph! {
+        let maker = Maker;
+        let relay = forward();
+        let reader = sink::<Buffer<u32>>(move |buffer, cx| cx.download(&*buffer).map(|it| seen.push(it[0])));
+        maker -[queue_depth = 4]-> relay -> reader;
+        partition near { maker, reader }
+        partition far { relay }
+    });
+    assert_eq!(log.take(), Vec::from_iter(0..20));
+}

@@ -9,38 +9,51 @@ use crate::command::recording::{Command, Recording, Step};
 use crate::order::Access;
 use crate::tensor::{BufferState, Operand, Role, Serial, Storage};
 
-/// The buffers that `record` has made and its work writes, each with whether anything but the recording holds it. `began` comes
-/// after all that was made before the recording.
-fn written_buffers(recording: &Recording, began: Serial) -> HashMap<Serial, bool> {
-    // How many of its holders are not among the operands so far, and whether it is written.
-    let mut made = HashMap::new();
-    for (Operand { storage, .. }, access) in
-        recording.commands().flat_map(|it| it.operation.operands())
-    {
-        let is_buffer = matches!(storage.role, Role::Buffer(_));
-        if is_buffer && storage.serial > began && storage.allocation.get().is_none() {
-            let (others, is_written) =
-                made.entry(storage.serial).or_insert((Arc::strong_count(storage), false));
-            (*others, *is_written) = (*others - 1, *is_written || access == Access::Write);
-        }
-    }
-    let written = made.into_iter().filter(|(_, (_, is_written))| *is_written);
-    written.map(|(serial, (others, _))| (serial, others > 0)).collect()
+/// A buffer that `record` has made.
+struct Made<'a> {
+    storage: &'a Arc<Storage>,
+    /// How many of its holders are not among the operands.
+    others: usize,
+    is_written: bool,
 }
 
-/// Those that something else holds too are state, which `record` has made on its first call.
-pub(crate) fn made_state(recording: &Recording, began: Serial) -> HashSet<Serial> {
-    written_buffers(recording, began).into_iter().filter(|it| it.1).map(|it| it.0).collect()
+/// `began` comes after all that was made before the operations.
+fn made_buffers<'a>(
+    operations: impl Iterator<Item = &'a Operation<'static>>,
+    began: Serial,
+) -> impl Iterator<Item = Made<'a>> {
+    let mut made = HashMap::new();
+    for (Operand { storage, .. }, access) in operations.flat_map(Operation::operands) {
+        let is_buffer = matches!(storage.role, Role::Buffer(_));
+        if is_buffer && storage.serial > began && storage.allocation.get().is_none() {
+            let new = || Made { storage, others: Arc::strong_count(storage), is_written: false };
+            let own = made.entry(storage.serial).or_insert_with(new);
+            own.others -= 1;
+            own.is_written |= access == Access::Write;
+        }
+    }
+    made.into_values()
+}
+
+/// Those that something else holds too. Once they are written they are state, which `record` must make only on its first call.
+pub(crate) fn kept_buffers<'a>(
+    operations: impl Iterator<Item = &'a Operation<'static>>,
+    began: Serial,
+) -> HashMap<Serial, Arc<Storage>> {
+    let kept = made_buffers(operations, began).filter(|it| it.others > 0);
+    kept.map(|it| (it.storage.serial, Arc::clone(it.storage))).collect()
 }
 
 /// Gives each of the others its first contents again, if the work changes them and may see them. The recording has no
 /// branches yet.
 pub(crate) fn renew_made_buffers(recording: Recording, began: Serial) -> Recording {
-    let (mut is_held, mut steps) = (written_buffers(&recording, began), Vec::new());
+    let made = made_buffers(recording.commands().map(|it| &it.operation), began);
+    let changed = made.filter(|it| it.others == 0 && it.is_written).map(|it| it.storage.serial);
+    let (mut unmet, mut steps) = (changed.collect::<HashSet<_>>(), Vec::new());
     for step in recording.steps {
         let Command { operation, origin } = step.command().expect("there are no branches");
         for (target, access) in operation.operands() {
-            if is_held.remove(&target.storage.serial) == Some(false)
+            if unmet.remove(&target.storage.serial)
                 && (operation.is_opaque() || access == Access::Read)
                 && let Some(source) = first_contents(target)
             {

@@ -13,7 +13,7 @@ pub(crate) use branches::untie;
 pub(crate) use control::{Loop, looped, only_if};
 pub(crate) use divisors::{DivisorMarks, mark_divisors};
 pub(crate) use fuse::{freeze, fuse, mark_varying};
-pub(crate) use made_buffers::{made_state, renew_made_buffers};
+pub(crate) use made_buffers::{kept_buffers, renew_made_buffers};
 pub(crate) use rebind::rebind;
 pub(crate) use share_memory::{Block, share_memory};
 pub(crate) use transfers::split_transfers;
