@@ -80,6 +80,18 @@ impl<M: hsdk_core::GpuVisible> Capture for Increment<M> {
     }
 }
 
+#[operator(capture_eligible)]
+#[input(left: Row)]
+#[input(right: Row)]
+#[output(output: Row)]
+struct Larger;
+
+impl Capture for Larger {
+    fn record(&self, io: Self::Ports<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+        gpu.map((io.left, io.right), io.output, |(left, right)| left.max(right))
+    }
+}
+
 #[operator(trigger = on_all)]
 #[input(row: Row<Pinned>, history = 2)]
 #[input(label: [u64; 8], queue_depth = 8)]
@@ -122,7 +134,25 @@ fn options() -> Options {
 #[test]
 fn the_steady_state_allocates_nothing() {
     let apart = pipeline!(false, (), partition near { source, upload, inside } partition far { outside, sink });
+    let forked = graph! {
+        let source = Source(Watch::default());
+        let other = Source(Watch::default());
+        let upload = Upload::new();
+        let also = Upload::new();
+        let larger = Larger;
+        let twice = Increment(std::marker::PhantomData);
+        let outside = Increment(std::marker::PhantomData);
+        let beside = Upload::new();
+        let sink = Sink { watch: Watch::default(), keeps_a_vector: false };
+        source.row -> upload -> larger.left;
+        other.row -> also -> larger.right;
+        larger -> twice -> outside -> sink.row;
+        source.row -> beside;
+        source.label -> sink.label;
+        region work: cuda_graph(branching, slots = 2) { upload, also, larger, twice }
+    };
     let runs = [
+        (forked, options()),
         (pipeline!(false, ()), options()),
         (pipeline!(false, ()), options().dispatch(Dispatch::Ordinary)),
         (pipeline!(false, (slots = 3)), options()),

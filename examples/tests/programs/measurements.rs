@@ -22,6 +22,7 @@ fn bench_checks_its_outputs_on_any_back_end() {
         ("host", 6),
         ("round_trip", 4),
         ("null", 1),
+        ("branches", 3),
         ("frames", 2),
         ("hop", 4),
         ("idle", 5),

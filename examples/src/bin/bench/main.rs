@@ -2,6 +2,7 @@
 
 mod affinity;
 mod baseline;
+mod branches;
 mod chain;
 mod countdown;
 mod download;
@@ -74,6 +75,8 @@ enum Case {
     Host,
     /// Four elementwise kernels, at five sizes
     Chain,
+    /// Four branches of three small kernels, each of which is busy for `size` cycles
+    Branches,
     /// One value from the host through some stages and back
     RoundTrip,
     /// A hundred empty kernels
@@ -106,6 +109,7 @@ fn run(arguments: &Arguments) -> Result<()> {
             Case::Fusion => fusion::run(race, &options),
             Case::Host => vision::run_on_host(race, &options),
             Case::Chain => chain::run(race, &options, arguments.torch),
+            Case::Branches => branches::run(race, &options),
             Case::RoundTrip => round_trip::run(race, &options),
             Case::Null => null::run(race, &options),
             Case::Frames => frames::run(race, &options),

@@ -253,3 +253,35 @@ fn a_region_cannot_copy_a_pageable_tensor() {
     let result = through_region(vec![vec![0; 6]], copy, real());
     assert_fails(result, 303, &["member `member`", "pageable"]);
 }
+
+#[test]
+fn an_imported_tensor_can_be_emitted_without_a_copy() {
+    #[operator(trigger = on_spin, complete_after = 1)]
+    #[output(output: Tensor<i32, Dyn2, M>, storage = foreign, shape = [4, 4])]
+    struct Importer<M: Memory>(Option<DlpackTensor<i32, M>>);
+
+    impl<M: Memory> Compute for Importer<M> {
+        fn compute(&mut self, mut io: Self::Ports<'_>, _: &mut Activation<'_>) -> Result<()> {
+            io.output.emit(hsdk_core::Foreign::from(self.0.take().ok_or("it has one tensor")?))
+        }
+    }
+
+    let alive = Arc::new(());
+    let graph = graph! {
+        let importer = Importer(Some(import(foreign(&alive, |_| {})).unwrap()));
+        let upload = Upload::<_, _, Pageable>::default();
+        importer -> upload;
+    };
+    assert_eq!(
+        testing::run(graph, real()).unwrap().tensors::<i32>("upload.output"),
+        [[1, 2, 3, 4, 5, 6]]
+    );
+    assert_eq!(Arc::strong_count(&alive), 1);
+
+    let elsewhere =
+        foreign(&alive, |it| it.header.dl_tensor.device.device_type = DLDeviceType::CUDA);
+    // SAFETY: it is new, and is refused before anything reads it.
+    let elsewhere = unsafe { DlpackTensor::<i32, Device>::from_raw(elsewhere) }.unwrap();
+    let graph = graph! { let importer = Importer(Some(elsewhere)); };
+    assert_fails(try_run(graph, Options::new().backend(Backend::Host)), 409, &["CUDA back end"]);
+}

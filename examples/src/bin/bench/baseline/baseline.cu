@@ -154,6 +154,44 @@ void null(Work& work, unsigned kernels) {
     });
 }
 
+// branches: four of three kernels each, between a fork and a join
+
+__global__ void busy(const unsigned* a, const unsigned* b, const unsigned* c, const unsigned* d, unsigned* y, unsigned inputs,
+                     unsigned cycles) {
+    for (long long began = clock64(); clock64() - began < cycles;) {}
+    if (blockIdx.x + threadIdx.x == 0) *y = 1 + (inputs == 1 ? *a : *a + *b + *c + *d);
+}
+
+void branches(Work& work, bool is_forked, unsigned cycles) {
+    const cudaStream_t stream = work.stream();
+    cudaStream_t sides[4];
+    for (cudaStream_t& side : sides) side = is_forked ? work.stream() : stream;
+    cudaEvent_t event;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    work.owned.emplace_back(event, cudaEventDestroy);
+    const auto follow = [=](cudaStream_t later, cudaStream_t earlier) {
+        if (later == earlier) return;
+        check(cudaEventRecord(event, earlier));
+        check(cudaStreamWaitEvent(later, event));
+    };
+    // The first word stays zero, and each kernel writes one of its own.
+    unsigned* words[15];
+    for (unsigned*& word : words) word = uploaded(work, stream, std::vector<unsigned>(1));
+    const auto next = [=](cudaStream_t on, const unsigned* x, unsigned* y) { busy<<<8, 128, 0, on>>>(x, x, x, x, y, 1, cycles); };
+    work.step = work.graph(stream, [=](unsigned) {
+        next(stream, words[0], words[1]);
+        for (int branch = 0; branch < 4; ++branch) {
+            unsigned* const* own = words + 2 + 3 * branch;
+            follow(sides[branch], stream);
+            for (int step = 0; step < 3; ++step) next(sides[branch], step ? own[step - 1] : words[1], own[step]);
+        }
+        for (cudaStream_t side : sides) follow(stream, side);
+        busy<<<8, 128, 0, stream>>>(words[4], words[7], words[10], words[13], words[14], 4, cycles);
+    });
+    work.step(0);
+    expect(downloaded(stream, words[14], 1)[0] == 17);
+}
+
 // frames: inverts the colours of RGBA pixels
 
 __global__ void invert(const uint4* in, uint4* out, unsigned quads) {
@@ -206,6 +244,7 @@ extern "C" const char* prepare(const char* name, unsigned size, void** handle) {
         if (kind == "chain") chain(*work, variant, size);
         if (kind == "round_trip") round_trip(*work, variant, size);
         if (kind == "null") null(*work, size);
+        if (kind == "branches") branches(*work, variant == "hand_forked", size);
         if (kind == "frames") frames(*work, variant.back() - '0', size);
         if (kind == "edges") edges(*work, variant, Frame(size));
         if (kind == "preprocess") preprocess(*work, variant, Frame(size));
