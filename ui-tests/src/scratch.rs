@@ -1,10 +1,11 @@
 //! A program in a package of its own, for what depends on the manifest or on cargo.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::{fs, io};
 
-/// A package whose one dependency is `hsdk-core`.
+/// A package that depends on `hsdk-core`.
 #[derive(Debug)]
 pub struct Package(PathBuf);
 
@@ -25,16 +26,30 @@ impl Package {
         Ok(Self(folder.into()))
     }
 
-    /// Runs `cargo check` on the program, with nothing kept from the last one.
+    /// Lets it use this crate's operators too.
+    pub fn with_operators(self) -> io::Result<Self> {
+        let mut manifest = fs::File::options().append(true).open(self.0.join("Cargo.toml"))?;
+        writeln!(manifest, "ui-tests.path = '{}'", env!("CARGO_MANIFEST_DIR"))?;
+        Ok(self)
+    }
+
+    /// Runs `cargo check` on the program, with nothing kept from the last one. Each error is one line.
     pub fn check(&self, program: &str) -> io::Result<Output> {
-        let target = self.0.join("target");
-        fs::write(self.0.join("src/main.rs"), program)?;
-        match fs::remove_dir_all(target.join("debug/incremental")) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => {}
+        match fs::remove_dir_all(self.0.join("target/debug/incremental")) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => self.cargo("check", program),
         }
+    }
+
+    /// Builds the program, and runs it.
+    pub fn run(&self, program: &str) -> io::Result<Output> {
+        self.cargo("run", program)
+    }
+
+    fn cargo(&self, command: &str, program: &str) -> io::Result<Output> {
+        fs::write(self.0.join("src/main.rs"), program)?;
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["check", "--quiet", "--offline", "--target-dir"]).arg(target);
-        cargo.current_dir(&self.0).output()
+        cargo.args([command, "--quiet", "--offline", "--message-format=short"]);
+        cargo.args(["--target-dir", "target"]).current_dir(&self.0).output()
     }
 }

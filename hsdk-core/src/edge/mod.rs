@@ -39,7 +39,7 @@ pub(crate) use moment::Moment;
 pub use notifier::{Notifier, NotifierFull};
 pub use outbox::Outbox;
 pub(crate) use outbox::{Outgoing, Store};
-pub(crate) use port::{InputDeclaration, OutputDeclaration, Payload, Select};
+pub(crate) use port::{InputDeclaration, OutputDeclaration, OutputStorage, Payload, Select};
 pub(crate) use ports::{Causes, Ports};
 pub(crate) use queue::{Listeners, Overflow, Popper, queue};
 pub(crate) use session_link::{STALL_TIMEOUT, SessionLink, Stuck};

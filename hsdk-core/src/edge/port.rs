@@ -24,13 +24,19 @@ pub enum Select {
     All,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutputStorage {
+    Pool,
+    PassThrough,
+    Foreign,
+}
+
 #[derive(Debug)]
 pub struct OutputDeclaration {
     pub name: &'static str,
     pub payload: Payload,
     pub max_emits: usize,
-    pub pass_through: bool,
-    pub foreign: bool,
+    pub storage: OutputStorage,
     pub retry: bool,
     pub keep_contents: bool,
 }
@@ -38,7 +44,12 @@ pub struct OutputDeclaration {
 impl OutputDeclaration {
     /// Whether its tensors, if it has any, lie in slots of its own.
     pub(crate) fn is_pooled(&self) -> bool {
-        !(self.pass_through || self.foreign)
+        self.storage == OutputStorage::Pool
+    }
+
+    /// Whether it may emit the samples of that input.
+    pub(crate) fn passes_through(&self, input: &InputDeclaration) -> bool {
+        self.storage == OutputStorage::PassThrough && self.payload.id == input.payload.id
     }
 }
 

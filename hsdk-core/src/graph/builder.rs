@@ -124,7 +124,8 @@ impl Builder {
                 Code::EmptyRegion,
                 format!("{title} is empty; list its members, or remove it"),
             );
-        } else {
+        }
+        if !region.members.is_empty() {
             self.graph.regions.push(region);
         }
     }

@@ -5,20 +5,35 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::ids::EdgeId;
-use super::model::{Graph, Region, WhenFull};
+use super::model::{Graph, PortId, Region, WhenFull};
 use super::wiring::Wiring;
 use crate::base::{Code, Error};
 use crate::edge::Select;
 use crate::operator::{Firing, OperatorId};
 use crate::tensor::MemoryKind;
 
+/// Each is one mistake, however many edges the output has.
+const OF_THE_OUTPUT: [Code; 5] = [
+    Code::StridedEdge,
+    Code::InternalMemory,
+    Code::BoundaryMemory,
+    Code::MaxEmits,
+    Code::PassThrough,
+];
+
+/// What an earlier edge or region has been judged with.
+#[derive(Default)]
+pub(super) struct Judged {
+    edges: HashSet<EdgeId>,
+    outputs: HashSet<(PortId, Code)>,
+}
+
 impl Graph {
-    /// `judged` has the edges that another region has been blamed for.
     pub(super) fn capture_faults(
         &self,
         wiring: &Wiring,
         region: &Region,
-        judged: &mut HashSet<EdgeId>,
+        judged: &mut Judged,
     ) -> Vec<Error> {
         let is_ineligible = |id: &OperatorId| self.operators[*id].hosted.as_capture().is_none();
         let ineligible = region.members.iter().copied().filter(is_ineligible).map(|id| {
@@ -35,8 +50,14 @@ impl Graph {
                 let fed = wiring.region_of[self.edges[it].to.operator];
                 fed.is_none() || fed == wiring.region_of[region.members[0]]
             });
-            let edges: BTreeSet<_> = edges.filter(|&it| judged.insert(it)).collect();
-            errors.extend(edges.into_iter().flat_map(|edge| self.edge_faults(wiring, edge)));
+            let edges: BTreeSet<_> = edges.filter(|&it| judged.edges.insert(it)).collect();
+            for edge in edges {
+                let is_new = |it: &Error| {
+                    !OF_THE_OUTPUT.contains(&it.code())
+                        || judged.outputs.insert((self.edges[edge].from, it.code()))
+                };
+                errors.extend(self.edge_faults(wiring, edge).filter(is_new));
+            }
             errors.extend(
                 region.members.iter().flat_map(|&it| self.member_faults(wiring, region, it)),
             );
@@ -100,12 +121,12 @@ impl Graph {
         };
         let rules = [
             (declaration.outputs.iter().any(|it| it.max_emits != 1), Code::MaxEmits, "max_emits"),
-            (!suits, Code::MemberTrigger, "trigger"),
             (
                 declaration.inputs.iter().any(|it| it.select != Select::Oldest),
                 Code::Selector,
                 "select",
             ),
+            (!suits, Code::MemberTrigger, "trigger"),
             (declaration.has_start_delay, Code::StartDelay, "max_start_delay"),
         ];
         rules.into_iter().filter(|&(is_broken, ..)| is_broken).map(|(_, code, option)| {

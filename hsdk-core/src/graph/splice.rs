@@ -63,7 +63,7 @@ impl Graph {
     fn note_faults(&mut self, name: &str, owner: TypeId, body: &Self) {
         let mut note = |code, fault: &str| {
             let place =
-                if name.is_empty() { "".into() } else { format!("embedded graph `{name}`: ") };
+                if name.is_empty() { String::new() } else { format!("embedded graph `{name}`: ") };
             self.faults.push((code, place + fault));
         };
         body.faults.iter().for_each(|(code, fault)| note(*code, fault));

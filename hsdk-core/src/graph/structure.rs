@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 
+use super::captured::Judged;
 use super::model::{Graph, PortId};
 use super::wiring::Wiring;
 use crate::base::{Code, Error};
@@ -25,7 +26,7 @@ impl Graph {
         errors.extend(self.unconnected_inputs(wiring));
         errors.extend(self.placement_faults());
         errors.extend(self.restartable_members(wiring));
-        let (mut judged, mut is_sound) = (HashSet::new(), true);
+        let (mut judged, mut is_sound) = (Judged::default(), true);
         for region in &self.regions {
             match self.check_topology(wiring, region) {
                 Ok(()) => errors.extend(self.capture_faults(wiring, region, &mut judged)),

@@ -95,7 +95,7 @@ impl Wiring {
 
     /// The operators that wait, directly or not, for a launch of the region.
     pub(super) fn behind(&self, graph: &Graph, region: &Region) -> HashSet<OperatorId> {
-        let (mut reached, mut ahead) = (HashSet::new(), Vec::from_iter(self.egresses(region)));
+        let (mut reached, mut ahead) = (HashSet::new(), self.egresses(region).collect::<Vec<_>>());
         while let Some(edge) = ahead.pop() {
             let consumer = &graph.edges[edge].to.operator;
             if !reached.contains(consumer) {

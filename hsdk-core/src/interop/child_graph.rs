@@ -73,8 +73,9 @@ impl Gpu<'_> {
         // By this a region sees that it would now record another graph.
         arguments.push(Argument::Scalar(Scalar::new(serial.0)));
         self.enqueue_raw(arguments, RawKind::ChildGraph, move |stream, _| {
+            let stream = stream.ok_or("a child graph needs a GPU")?;
             // SAFETY: the caller of `child_graph` has vouched for the work.
-            Ok(unsafe { graph.enqueue(stream.expect("the host back end refuses it")) }?)
+            Ok(unsafe { graph.enqueue(stream) }?)
         })
     }
 }

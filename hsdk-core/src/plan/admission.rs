@@ -4,6 +4,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::operators::Policy;
 use crate::base::{Code, Error, Profile};
+use crate::edge::OutputStorage;
 use crate::graph::{Graph, Wiring};
 use crate::operator::OperatorId;
 
@@ -36,7 +37,8 @@ pub(super) fn check(
         };
         let unpooled = operator.declaration.outputs.iter().find(|output| !output.is_pooled());
         let unpooled = unpooled.map(|it| {
-            let storage = if it.foreign { "foreign" } else { "pass_through" };
+            let storage =
+                if it.storage == OutputStorage::Foreign { "foreign" } else { "pass_through" };
             format!("its output `{}` is `{storage}`, not pooled", it.name)
         });
         let restarts =

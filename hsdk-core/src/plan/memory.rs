@@ -32,9 +32,7 @@ impl Blueprint {
             for &edge in self.wiring.edges_out_of(output) {
                 let PortId { operator, port } = self.edges[edge].to;
                 let Declaration { inputs, outputs, .. } = &self.operators[operator].declaration;
-                let passes_on = |&it: &usize| {
-                    outputs[it].pass_through && outputs[it].payload.id == inputs[port].payload.id
-                };
+                let passes_on = |&it: &usize| outputs[it].passes_through(&inputs[port]);
                 let onward =
                     (0..outputs.len()).filter(passes_on).map(|port| PortId { operator, port });
                 ahead.extend(onward.filter(|&it| seen.insert(it)));

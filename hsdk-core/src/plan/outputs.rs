@@ -4,7 +4,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::shapes::{self, RegionShape, Shapes};
 use crate::base::{Code, Error, Failure};
-use crate::edge::OutputDeclaration;
+use crate::edge::{OutputDeclaration, OutputStorage};
 use crate::graph::{Edge, Graph, PortId, Region, RegionId, Wiring};
 use crate::operator::{InputExtents, OperatorId, settle_extents};
 use crate::tensor::{Extents, MemoryKind, TensorSpec, TensorType};
@@ -66,7 +66,7 @@ pub(super) fn plan(
             let output = Output { graph, wiring, id: PortId { operator, port } };
             let planned = match &mut own {
                 Some((_, shapes)) => output.plan_each(&inputs, shapes).transpose()?,
-                None => output.plan(&Vec::from_iter(inputs.iter().map(|it| it.map(|it| it.1)))),
+                None => output.plan(&inputs.iter().map(|it| it.map(|it| it.1)).collect::<Vec<_>>()),
             };
             planned.map_err(|error| errors.push(output.blame(error))).ok()
         });
@@ -126,8 +126,10 @@ impl Output<'_> {
         match (self.own_region(), self.edges().all(stays)) {
             (_, false) => Placement::Boundary,
             (Some(_), true) => Placement::Internal,
-            (None, true) if self.declared().pass_through => Placement::PassThrough,
-            (None, true) if self.declared().foreign => Placement::Foreign,
+            (None, true) if self.declared().storage == OutputStorage::PassThrough => {
+                Placement::PassThrough
+            }
+            (None, true) if self.declared().storage == OutputStorage::Foreign => Placement::Foreign,
             (None, true) => Placement::Pooled,
         }
     }

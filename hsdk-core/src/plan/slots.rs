@@ -68,8 +68,7 @@ fn held_behind(
         Select::Oldest | Select::Latest => 1,
     };
     let outputs = consumer.outputs.iter().zip(&under_way[edge.to.operator]);
-    let passed_on =
-        outputs.filter(|(output, _)| output.pass_through && output.payload.id == input.payload.id);
+    let passed_on = outputs.filter(|(output, _)| output.passes_through(input));
     // One of those is the sample in hand.
     let passed_on = passed_on.map(|(_, samples)| samples - 1);
     let spare = graph.operators[edge.to.operator].hosted.spare_samples();

@@ -22,14 +22,14 @@ impl Releaser {
     /// Keeps the memory until the work on it is done. False if the caller has to wait for that itself.
     pub(super) fn take_over(&self, usage: &Usage, memory: &Allocation) -> bool {
         let Some(watcher) = &*lock(&self.0) else { return false };
-        let watched = usage.try_each_conflict(Access::Write, |stream, ticket| {
+        let handed_over = usage.try_each_conflict(Access::Write, |stream, ticket| {
             if !usage.timelines[stream].has_completed(ticket) {
                 usage.timelines[stream].mark()?;
                 watcher.watch(stream, ticket, memory.clone());
             }
             Ok::<_, Error>(())
         });
-        watched.is_ok()
+        handed_over.is_ok()
     }
 
     /// Waits until all that it has taken over is back with its owners.

@@ -81,8 +81,8 @@ impl Scenario {
             let steering = Steering::of(node.role);
             self.add_operators(&mut builder, index, &witnesses[index], &alarm, &steering);
             let parts = self.parts(index);
-            let ports = if node.role == Role::Join { [".main", ".side"] } else { [""; 2] };
-            for (edge, port) in node.inputs.iter().zip(ports) {
+            let inputs = if node.role == Role::Join { [".main", ".side"] } else { [""; 2] };
+            for (edge, port) in node.inputs.iter().zip(inputs) {
                 let (from, to) =
                     (self.parts(edge.from).pop().unwrap(), format!("{}{port}", parts[0]));
                 builder.connect_named(from, to).queue_depth(edge.depth).when_full(edge.when_full);
@@ -152,7 +152,10 @@ impl Scenario {
                 }
             }
             Role::Relay => {
-                with_memory!(M = pinned, to.add(name, Relay::<M>(Arc::clone(witness), PhantomData)))
+                with_memory!(
+                    M = pinned,
+                    to.add(name, Relay::<M>(Arc::clone(witness), PhantomData))
+                );
             }
             Role::Join => with_memory!(
                 M = pinned,

@@ -10,7 +10,7 @@ use hsdk_cuda as cuda;
 use crate::kit::*;
 use crate::raw::{DRIVER, call, succeeded};
 
-/// Given a capturing stream, its input and its output, each of three elements.
+/// Given a capturing stream, its input and its output.
 type Enqueue = unsafe fn(*mut c_void, usize, usize) -> c_int;
 
 /// Stands for a framework that owns a graph, and the memory that it was captured with.
@@ -19,30 +19,36 @@ type Enqueue = unsafe fn(*mut c_void, usize, usize) -> c_int;
 #[output(output: Row)]
 struct Model(Enqueue, Option<(ChildGraph, [Buffer<u32>; 2])>);
 
+/// Captures work on two buffers of `len` elements.
+pub(crate) fn adopt(
+    cx: &mut Lifecycle<'_>,
+    len: usize,
+    enqueue: Enqueue,
+) -> Result<(ChildGraph, [Buffer<u32>; 2])> {
+    let context = cuda::Context::primary(cuda::Device::new(0)?)?;
+    let [x, y] =
+        [(); 2].map(|()| cuda::Memory::new(&context, cuda::MemoryKind::Device, 4 * len).unwrap());
+    let (stream, mut graph) = (cuda::Stream::new(&context)?, ptr::null_mut::<c_void>());
+    // SAFETY: the stream is ours, the work stays within the two allocations, and the buffers own those.
+    unsafe {
+        succeeded(call!(DRIVER.cuStreamBeginCapture_v2(stream.as_raw() => *mut c_void, 1 => u32)))?;
+        succeeded(enqueue(stream.as_raw(), x.address(), y.address()))?;
+        succeeded(
+            call!(DRIVER.cuStreamEndCapture(stream.as_raw() => *mut c_void, &raw mut graph => *mut *mut c_void)),
+        )?;
+        let child = cx.child_graph(NonNull::new(graph).unwrap());
+        succeeded(call!(DRIVER.cuGraphDestroy(graph => *mut c_void)))?;
+        let buffers = [x, y].map(|memory| {
+            let first = NonNull::new(ptr::with_exposed_provenance_mut(memory.address())).unwrap();
+            cx.foreign_buffer(first, len, memory).unwrap()
+        });
+        Ok((child?, buffers))
+    }
+}
+
 impl Capture for Model {
     fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
-        let context = cuda::Context::primary(cuda::Device::new(0)?)?;
-        let [x, y] =
-            [(); 2].map(|()| cuda::Memory::new(&context, cuda::MemoryKind::Device, 12).unwrap());
-        let (stream, mut graph) = (cuda::Stream::new(&context)?, ptr::null_mut::<c_void>());
-        // SAFETY: the stream is ours, the work stays within the two allocations, and the buffers own those.
-        unsafe {
-            succeeded(
-                call!(DRIVER.cuStreamBeginCapture_v2(stream.as_raw() => *mut c_void, 1 => u32)),
-            )?;
-            succeeded(self.0(stream.as_raw(), x.address(), y.address()))?;
-            succeeded(
-                call!(DRIVER.cuStreamEndCapture(stream.as_raw() => *mut c_void, &raw mut graph => *mut *mut c_void)),
-            )?;
-            let child = cx.child_graph(NonNull::new(graph).unwrap());
-            succeeded(call!(DRIVER.cuGraphDestroy(graph => *mut c_void)))?;
-            let buffers = [x, y].map(|memory| {
-                let first =
-                    NonNull::new(ptr::with_exposed_provenance_mut(memory.address())).unwrap();
-                cx.foreign_buffer(first, 3, memory).unwrap()
-            });
-            self.1 = Some((child?, buffers));
-        }
+        self.1 = Some(adopt(cx, 3, self.0)?);
         Ok(())
     }
 
@@ -55,8 +61,8 @@ impl Capture for Model {
     }
 }
 
-/// Shifts the elements by one, and puts 7 last.
-unsafe fn shift(stream: *mut c_void, x: usize, y: usize) -> c_int {
+/// Shifts three elements by one, and puts 7 last.
+pub(crate) unsafe fn shift(stream: *mut c_void, x: usize, y: usize) -> c_int {
     // SAFETY: the work is only recorded, and stays within the three elements.
     unsafe {
         call!(DRIVER.cuMemcpyDtoDAsync_v2(y => usize, x + 4 => usize, 8 => usize, stream => *mut c_void))

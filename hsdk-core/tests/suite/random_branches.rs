@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
 use fastrand::Rng;
+use hsdk_core::Foreign;
 use hsdk_core::builder::GraphBuilder;
+use hsdk_core::interop::ChildGraph;
 use hsdk_core::prelude::*;
 
+use crate::child_graphs;
 use crate::kit::*;
 
 const FRAMES: u64 = 14;
@@ -21,6 +24,8 @@ enum Work {
     Scan,
     /// Adds what it has summed in all earlier iterations.
     State,
+    /// On a GPU, by a graph that other code has captured.
+    Child,
 }
 
 /// Where a tensor comes from: a tap, or one of a member's two outputs.
@@ -81,6 +86,23 @@ impl<M: Memory> Compute for Tap<M> {
     }
 }
 
+/// A tap that lends memory with gaps, which an `Upload` outside the region takes out.
+#[operator]
+#[input(frame: u64, queue_depth = 8)]
+#[output(output: Tensor<u32, Dyn1, Pageable, Strided>, storage = foreign, shape = [LENGTHS[0]], strides = [2])]
+struct Ring(Tap<Device>);
+
+impl Compute for Ring {
+    fn compute(&mut self, mut io: Self::Ports<'_>, _: &mut Activation<'_>) -> Result<()> {
+        let (Self(tap), frame) = (self, *io.frame.receive()?);
+        if tap.is_lossy && leaves_out(tap.index, frame) {
+            return Ok(());
+        }
+        let spaced = contents(tap.index, frame, tap.shapes).into_iter().flat_map(|it| [it, 0]);
+        io.output.emit(Foreign::new(spaced.collect::<Vec<_>>()).shaped([length(frame, tap.shapes)]))
+    }
+}
+
 #[operator(capture_eligible)]
 #[input(first: Row)]
 #[input(second: Row, optional)]
@@ -90,6 +112,7 @@ struct Member {
     work: Work,
     sum: Buffer<u32>,
     gate: Option<DeviceFlag>,
+    child: Option<(ChildGraph, [Buffer<u32>; 2])>,
 }
 
 const REVERSE: &str = r#"extern "C" __global__ void reverse(const unsigned* a, const unsigned* b, unsigned* y, unsigned n) {
@@ -99,6 +122,9 @@ const REVERSE: &str = r#"extern "C" __global__ void reverse(const unsigned* a, c
 
 impl Capture for Member {
     fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
+        if matches!(self.work, Work::Child) && backend() == Backend::Cuda {
+            self.child = Some(child_graphs::adopt(cx, 3, child_graphs::shift)?);
+        }
         self.gate.iter().try_for_each(|flag| cx.gpu().fill(flag, 1))
     }
 
@@ -114,7 +140,7 @@ impl Capture for Member {
                 let kernel =
                     Kernel::<(*const u32, *const u32, *mut u32, u32)>::cuda_c("reverse", REVERSE);
                 let kernel = kernel.host_twin(|_, (a, b, y, _)| {
-                    y.copy_from_slice(&expected(Work::Launch, a, b, &mut 0))
+                    y.copy_from_slice(&expected(Work::Launch, a, b, &mut 0));
                 });
                 // SAFETY: it stays below `len`.
                 unsafe {
@@ -122,8 +148,8 @@ impl Capture for Member {
                         &kernel,
                         LaunchConfig::covering(len),
                         (a, b, y, u32::try_from(len)?),
-                    )?
-                };
+                    )?;
+                }
             }
             Work::Total => {
                 let total = gpu.scratch([1])?;
@@ -135,6 +161,15 @@ impl Capture for Member {
                 gpu.map((a, b), &mixed, |(a, b)| a ^ (b * 9))?;
                 gpu.prefix_sum(&mixed, y)?;
             }
+            Work::Child => match &self.child {
+                Some((graph, [first, shifted])) => {
+                    gpu.copy(a.slice(0..3), first)?;
+                    // SAFETY: it reads the one and writes the other.
+                    unsafe { gpu.child_graph::<(*const u32, *mut u32)>(graph, (first, shifted))? };
+                    gpu.map(b, y, |b| b + shifted.at([0]))?;
+                }
+                None => gpu.map(b, y, |b| b + a.at([1]))?,
+            },
             Work::State => {
                 gpu.map(b, y, |b| b + self.sum.at([0]))?;
                 gpu.map(&self.sum, &self.sum, |sum| sum + a.at([0]))?;
@@ -158,6 +193,7 @@ fn expected(work: Work, a: &[u32], b: &[u32], sum: &mut u32) -> Vec<u32> {
             running = running.wrapping_add(a[i] ^ b[i].wrapping_mul(9));
             running
         }
+        Work::Child => b[i].wrapping_add(a[1]),
         Work::State => b[i].wrapping_add(earlier),
     });
     each.collect()
@@ -197,8 +233,9 @@ impl Scenario {
             Work::Total,
             Work::Scan,
             Work::State,
+            Work::Child,
         ];
-        let any = |rng: &mut Rng, members: usize| match rng.usize(..members + 1) {
+        let any = |rng: &mut Rng, members: usize| match rng.usize(..=members) {
             0 => Origin::Tap(rng.usize(..taps.len())),
             member => Origin::Member(member - 1, rng.usize(..2)),
         };
@@ -274,7 +311,7 @@ impl Scenario {
         for index in order {
             let ((work, first, second), name) = (self.members[index], format!("m{index}"));
             let gate = (self.is_gated && index == 0).then(|| gate.clone());
-            let member = Member { work, sum: Buffer::zeros(1), gate };
+            let member = Member { work, sum: Buffer::zeros(1), gate, child: None };
             if self.is_embedded && rng.bool() {
                 graph.add(&name, Wrapped(member));
             } else {
@@ -302,16 +339,24 @@ impl Scenario {
         graph.add("count", Count(FRAMES));
         for (index, &(is_pinned, is_lossy)) in self.taps.iter().enumerate() {
             let name = path(Origin::Tap(index));
+            let mut first = name.clone();
             if is_pinned {
                 let tap = graph
                     .add(&name, Tap::<Pinned> { index, is_lossy, shapes, memory: PhantomData });
                 let upload = graph.add(format!("up{index}"), Upload::new());
                 graph.connect(tap.output(), upload.input());
                 members.insert(upload.name().into());
-            } else {
+            } else if rng.bool() {
                 graph.add(&name, Tap::<Device> { index, is_lossy, shapes, memory: PhantomData });
+            } else {
+                first = format!("ring{index}");
+                let lender =
+                    graph.add(&first, Ring(Tap { index, is_lossy, shapes, memory: PhantomData }));
+                let upload = graph.add(&name, Upload::<_, _, Pageable, _>::default());
+                graph.connect(lender.output(), upload.input());
+                others.push(first.clone());
             }
-            graph.connect_named("count", &name);
+            graph.connect_named("count", first);
             others.push(name);
         }
         for (index, (&(origin, is_downloaded), log)) in self.sinks.iter().zip(logs).enumerate() {

@@ -15,8 +15,8 @@ end         $name ¦ $name ¦ $name.$name ¦ $name.$name ¦ self.$name
 arrow       -> ¦ -> ¦ -[queue_depth = $expr]-> ¦ -[when_full = drop_newest, queue_depth = $expr]->
 region      region $name: $constraint { $member* } ¦ region $name: $constraint, $profile { $member* }
 constraint  cuda_graph ¦ cuda_graph($capture*) ¦ latency_budget($expr) ¦ cuda_graph + bounded_memory
-capture     resident, ¦ fuse = $expr, ¦ slots = $expr, ¦ repeat = $expr, ¦ $branching
-branching   until = $expr, limit = $expr, ¦ until = $expr, ¦ limit = $expr, ¦ only_if = $expr,
+capture     resident, ¦ fuse = $expr, ¦ slots = $expr, ¦ repeat = $expr, ¦ branching, ¦ branching, ¦ shapes = $expr, ¦ $steering
+steering    until = $expr, limit = $expr, ¦ until = $expr, ¦ limit = $expr, ¦ only_if = $expr,
 profile     profile = standard ¦ profile = real_time ¦ profile = research
 member      $name,
 
@@ -28,7 +28,7 @@ source      on_clock ¦ on_readable ¦ on_notified ¦ on_doorbell ¦ on_spin
 port        #[input($name: $type, $intake $intake)] ¦ #[output($name: $type, $supply $supply)]
 intake      ¦ ¦ optional, ¦ queue_depth = $expr, ¦ history = $expr, ¦ select = $select,
 select      latest ¦ all ¦ latest_within($expr)
-supply      ¦ shape = $expr, ¦ strides = $expr, ¦ max_emits = $expr, ¦ storage = pass_through, ¦ backpressure = retry,
+supply      ¦ shape = $expr, ¦ strides = $expr, ¦ max_emits = $expr, ¦ storage = pass_through, ¦ storage = foreign, ¦ backpressure = retry,
 attribute   #[derive(Clone)] ¦ #[operator] ¦ #[input] ¦ #[inptu(a: u8)] ¦ #[output = 1] ¦ #[input{ #[doc = ""] a: T }]
 item        struct $name $generics; ¦ pub struct $name $generics ($type) where $type: Send; ¦ $other
 other       enum $name $generics { A } ¦ union $name { a: u8 } ¦ fn $name() {} ¦ impl $name {} ¦ mod $name {}

@@ -35,13 +35,16 @@ pub(super) fn expand(operator: &Operator) -> TokenStream {
     let outputs = operator.outputs.iter().map(|port| {
         let (common, options) = (common(&port.name, &port.ty), &port.options);
         let max_emits = number(options.max_emits.as_ref(), 1);
-        let (pass_through, retry) = (options.pass_through.is_some(), options.retry.is_some());
-        let (foreign, keep_contents) = (options.foreign.is_some(), options.keep_contents);
+        let (retry, keep_contents) = (options.retry.is_some(), options.keep_contents);
+        let storage = match (options.pass_through, options.foreign) {
+            (Some(_), _) => quote!(PassThrough),
+            (_, Some(_)) => quote!(Foreign),
+            _ => quote!(Pool),
+        };
         quote!(#PRIVATE::OutputDeclaration {
             #common,
             max_emits: #max_emits,
-            pass_through: #pass_through,
-            foreign: #foreign,
+            storage: #PRIVATE::OutputStorage::#storage,
             retry: #retry,
             keep_contents: #keep_contents,
         })

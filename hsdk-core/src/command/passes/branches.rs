@@ -53,7 +53,7 @@ fn regrouped(commands: Vec<Command>) -> impl Iterator<Item = Step> {
         ready[kinds[place] as usize].push(place);
     }
     let (mut commands, mut latest) =
-        (Vec::from_iter(commands.into_iter().map(Some)), Kind::Fusible);
+        (commands.into_iter().map(Some).collect::<Vec<_>>(), Kind::Fusible);
     std::iter::from_fn(move || {
         let preferred = [Kind::Upload, latest, Kind::Fusible, Kind::Opaque, Kind::Download];
         let place = preferred.into_iter().find_map(|kind| ready[kind as usize].pop())?;

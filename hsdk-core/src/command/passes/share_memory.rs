@@ -29,7 +29,7 @@ pub(crate) fn share_memory(
         note_lasting(run, is_looped, &mut seen, &mut lasting);
     });
     // It keeps what is replaced alive, and so its id from being that of a tenant.
-    let _replaced: HashSet<_> = recording.operands().map(|it| it.0.clone()).collect();
+    let _replaced: Vec<_> = recording.operands().map(|it| it.0.clone()).collect();
     let mut blocks = Vec::new();
     each_run(recording, false, &mut |run, _| {
         place_tensors(run, &mut blocks, |it| is_private(it) && !lasting.contains(&it.id()));

@@ -91,11 +91,11 @@ impl Resolver {
         if self.unknown.contains(path) {
             return None;
         }
-        let (name, port) = path.split_once('.').map_or((path, None), |it| (it.0, Some(it.1)));
+        let (name, wanted) = path.split_once('.').map_or((path, None), |it| (it.0, Some(it.1)));
         let part = self.look_up(name)?;
         let ports = &part.sides[side];
-        let index = match port {
-            Some(port) => ports.iter().position(|it| it.0 == port),
+        let index = match wanted {
+            Some(wanted) => ports.iter().position(|it| it.0 == wanted),
             None => (ports.len() == 1).then_some(0),
         };
         if let Some(index) = index {
@@ -107,8 +107,8 @@ impl Resolver {
             [] => "the edge may be reversed".into(),
             _ => format!("write {}", names.join(" or ")),
         };
-        let (code, fault) = match port {
-            Some(port) => (Code::BadName, format!("`{name}` has no {kind} named `{port}`")),
+        let (code, fault) = match wanted {
+            Some(wanted) => (Code::BadName, format!("`{name}` has no {kind} wanted `{wanted}`")),
             None => (
                 Code::NoSolePort,
                 format!("`{name}` has {} {kind}s, and an edge names no port", names.len()),

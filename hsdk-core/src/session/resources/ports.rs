@@ -126,7 +126,7 @@ impl PortMaker<'_> {
         stamp: &Arc<Stamp>,
         listeners: &Listeners,
     ) -> Result<Outbox, Error> {
-        let (plan, edges) = (self.plan, Vec::from_iter(self.plan.wiring.queues_of(output)));
+        let (plan, edges) = (self.plan, self.plan.wiring.queues_of(output).collect::<Vec<_>>());
         let store = self.store(output);
         let store =
             store.map_err(|it| it.within(format_args!("output `{}`", plan.output_path(output))))?;

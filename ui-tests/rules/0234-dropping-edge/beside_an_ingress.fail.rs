@@ -1,0 +1,13 @@
+use hsdk_core::prelude::*;
+use ui_tests::*;
+
+fn main() {
+    accept(graph! {
+        let camera = Camera;
+        let blur = Filter;
+        let screen = Screen;
+        camera -> blur;
+        camera -[when_full = drop_oldest]-> screen;
+        region work: cuda_graph(branching) { blur }
+    });
+}
