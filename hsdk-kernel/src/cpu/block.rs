@@ -35,7 +35,7 @@ pub(super) struct Block<'a> {
     /// Each is initialised, and nothing else touches it while the block runs, unless both only read it.
     pub(super) tensors: &'a [*mut [u8]],
     pub(super) has_borders: bool,
-    pub(super) is_aligned: bool,
+    pub(super) packs: usize,
     pub(super) number: usize,
 }
 
@@ -159,7 +159,7 @@ impl Block<'_> {
                 }
                 Op::Block => self.set_number(id, self.number),
                 Op::Threads => self.set_number(id, THREADS),
-                Op::Aligned => self.set_number(id, self.is_aligned.into()),
+                Op::Packs => self.set_number(id, self.packs),
                 Op::IsLast { blocks, .. } => {
                     let is_last = self.number + 1 == self.count(blocks);
                     self.set_number(id, is_last.into());

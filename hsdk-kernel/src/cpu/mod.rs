@@ -104,8 +104,9 @@ impl Interpreter {
             let (code, tensors, has_borders) = (&schedule.code, &self.tensors, *has_borders);
             let is_aligned = tensors.iter().all(|it| it.addr().is_multiple_of(16));
             let grid = if is_aligned { &schedule.grid } else { &schedule.grid.unaligned() };
+            let packs = grid.packs(&call.scalars);
             let mut block =
-                Block { code, ends, columns, values, tensors, has_borders, is_aligned, number: 0 };
+                Block { code, ends, columns, values, tensors, has_borders, packs, number: 0 };
             let first = block.set_leaves(&call.scalars);
             for number in 0..grid.blocks(&call.scalars, THREADS) {
                 block.number = number;

@@ -32,7 +32,7 @@ pub struct Dialect<'a> {
     pub around_work: &'a str,
 }
 
-/// A kernel whose parameters are the dialect's own, the inputs, the outputs and the scalars, in this order.
+/// A kernel whose parameters are the number of packs if its grid has any, the dialect's own, the inputs, the outputs and the scalars, in this order.
 pub fn source(schedule: &Schedule, dialect: &Dialect<'_>) -> String {
     let Dialect { prelude, declaration, parameters: own, around_work, .. } = dialect;
     let (operands, arrays) = schedule.tensors.split_at(schedule.operands);
@@ -54,8 +54,9 @@ pub fn source(schedule: &Schedule, dialect: &Dialect<'_>) -> String {
         )
     });
     let (arrays, work) = (arrays.collect::<Vec<_>>().concat(), Writer::write(schedule, dialect));
+    let packs = if schedule.grid.has_packs() { "long long packs, " } else { "" };
     let common = include_str!("prelude.h");
     format!(
-        "{prelude}\n{common}\n{declaration}({own}{parameters}) {{\n{arrays}    {around_work} {{\n{work}    }}\n}}\n"
+        "{prelude}\n{common}\n{declaration}({packs}{own}{parameters}) {{\n{arrays}    {around_work} {{\n{work}    }}\n}}\n"
     )
 }

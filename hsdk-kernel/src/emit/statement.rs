@@ -65,11 +65,7 @@ impl<'a> Writer<'a> {
             },
             Op::Block => self.dialect.block.into(),
             Op::Threads => self.dialect.threads.into(),
-            Op::Aligned => {
-                let addresses =
-                    (0..self.schedule.operands).map(|it| format!("(unsigned long long)t{it}"));
-                format!("({}) % 16 == 0", addresses.collect::<Vec<_>>().join(" | "))
-            }
+            Op::Packs => "packs".into(),
             Op::IsLast { counter, blocks } => format!("is_last_block(t{counter}, v{blocks})"),
             _ => expression(self.schedule, instruction),
         };

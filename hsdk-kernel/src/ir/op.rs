@@ -81,8 +81,8 @@ pub(crate) enum Op {
     Block,
     /// How many threads the block has.
     Threads,
-    /// Whether every operand starts at a multiple of 16 bytes.
-    Aligned,
+    /// How many threads take a whole pack of elements. The launch says so, which spares a small kernel the arithmetic.
+    Packs,
     /// A value that is known to lie in `low..=high`.
     Within {
         value: Id,
@@ -152,7 +152,7 @@ impl Op {
             | Self::End
             | Self::Block
             | Self::Threads
-            | Self::Aligned
+            | Self::Packs
             | Self::Barrier => {}
             Self::Load { at: a, .. }
             | Self::Unary(_, a)

@@ -104,7 +104,9 @@ impl Range {
             Op::Within { low, high, .. } => Self { low: low.into(), high: high.into() },
             Op::Block => Self::below(i32::MAX.into()),
             Op::Threads => Self { low: 1, high: 1024 },
-            Op::Aligned | Op::IsLast { .. } => Self::below(2),
+            // No memory holds more.
+            Op::Packs => Self::below(1 << 56),
+            Op::IsLast { .. } => Self::below(2),
             _ => return None,
         })
     }

@@ -34,7 +34,7 @@ fn check_stage(program: &Program, stage: &Stage) -> Result<(), String> {
             Op::Write { effect, .. } => depth == 0 && (effect == Effect::Store || is_swept),
             Op::Block
             | Op::Threads
-            | Op::Aligned
+            | Op::Packs
             | Op::Within { .. }
             | Op::Each(_)
             | Op::If { .. }
@@ -140,7 +140,7 @@ fn has_right_types(
         }
         Op::If { condition, .. } => is(condition, BOOLEAN),
         Op::IsLast { counter, blocks } => element(counter) == Some(U32) && is_position(blocks),
-        Op::End | Op::Aligned | Op::Barrier => true,
+        Op::End | Op::Packs | Op::Barrier => true,
     }
 }
 

@@ -3,8 +3,8 @@
 use super::grid::Grid;
 use super::lowering::{Lowering, Machine};
 use crate::build::{Builder, Ids, as_they_are};
-use crate::element::ElementType::I32;
-use crate::ir::{BOOLEAN, Expand, Id, Op, Size, Stage, Traversal};
+use crate::element::ElementType::{I32, I64};
+use crate::ir::{Expand, Id, Op, Size, Stage, Traversal};
 
 /// A longer stage is not bound by memory, and is unrolled less.
 const UNROLLED_INSTRUCTIONS: usize = 2048;
@@ -29,26 +29,28 @@ impl Lowering {
 
         let (len, pack) = (code.product(&extents), self.pack(stage));
         let [block, threads] = [Op::Block, Op::Threads].map(|op| code.push(I32, op));
-        // The first threads take a whole pack each, and the others one element of the rest. Small kernels spend much of
-        // their time on this arithmetic, so there is as little as can be.
-        let whole = if pack == 1 { code.number(0) } else { self.whole_packs(code, len, pack) };
+        // The first threads take a whole pack each, and the others one element of the rest. A small kernel spends much of its
+        // time on fetching instructions, so few come before either load, and the shorter way comes first.
+        let whole = if pack == 1 { code.number(0) } else { self.whole_packs(code) };
         code.each(threads, |code, thread| {
             let thread = code.join(block, threads, thread);
             let has_pack = code.less(thread, whole);
+            let has_none = code.not(has_pack);
+            code.when(has_none, 100, |code| {
+                let skipped = code.scaled(pack as i128 - 1, whole, 0);
+                let position = code.add(thread, skipped);
+                let has_single = code.less(position, len);
+                code.when(has_single, 100, |code| {
+                    let point = code.coordinates(position, &extents);
+                    compute(code, &point);
+                });
+            });
             code.when(has_pack, 100, |code| {
                 let points = (0..pack).map(|lane| {
                     [code.scaled(pack as i128, thread, lane as i128)].into_iter().collect()
                 });
                 let points: Vec<Ids> = points.collect();
                 compute_together(code, stage, &points);
-            });
-            let skipped = code.scaled(pack as i128 - 1, whole, 0);
-            let position = code.add(thread, skipped);
-            let tests = [code.not(has_pack), code.less(position, len)];
-            let has_single = code.all(tests);
-            code.when(has_single, 100, |code| {
-                let point = code.coordinates(position, &extents);
-                compute(code, &point);
             });
         });
         Grid::by_thread(sizes, pack)
@@ -66,12 +68,9 @@ impl Lowering {
     }
 
     /// There are none unless all operands are aligned.
-    fn whole_packs(&mut self, code: &mut Builder, len: Id, pack: usize) -> Id {
+    fn whole_packs(&mut self, code: &mut Builder) -> Id {
         self.tensors.iter_mut().for_each(|it| it.is_aligned = true);
-        let (is_aligned, size, none) =
-            (code.push(BOOLEAN, Op::Aligned), code.number(pack), code.number(0));
-        let whole = code.div(len, size);
-        code.select(is_aligned, whole, none)
+        code.push(I64, Op::Packs)
     }
 }
 

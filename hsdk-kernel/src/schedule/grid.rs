@@ -47,10 +47,26 @@ impl Grid {
         Self { share: if self.threads.is_some() { self.share } else { 1 }, ..self.clone() }
     }
 
+    /// Whether some threads may take several things.
+    pub fn has_packs(&self) -> bool {
+        self.threads.is_none() && self.share > 1
+    }
+
+    /// How many threads do. They come first.
+    #[inline]
+    pub fn packs(&self, scalars: &[Scalar]) -> usize {
+        if self.has_packs() { self.things(scalars) / self.share } else { 0 }
+    }
+
+    #[inline]
+    fn things(&self, scalars: &[Scalar]) -> usize {
+        self.things.iter().map(|it| it.value(scalars)).product()
+    }
+
     /// How many blocks, or threads if their number is open, the things need.
     #[inline]
     fn takers(&self, scalars: &[Scalar]) -> usize {
-        let things: usize = self.things.iter().map(|it| it.value(scalars)).product();
+        let things = self.things(scalars);
         if self.threads.is_some() {
             things.div_ceil(self.share)
         } else {

@@ -9,7 +9,6 @@ use super::codegen::KernelMode;
 use super::conditional::{Control, Part};
 use super::enqueue::{enqueue, with_pointers};
 use super::error::coded;
-use super::generated;
 use super::graph::CudaGraph;
 use super::kernels::Kernels;
 use super::managed;
@@ -207,7 +206,7 @@ impl Capturer<'_> {
         // SAFETY: nothing runs until the graph is launched, whose caller vouches for the operands. A
         // generated kernel stays within them, and waits for the kernel before it. The stream stays on
         // this thread.
-        let enqueued = with_pointers(generated::arguments(call, progress), |arguments| unsafe {
+        let enqueued = with_pointers(kernel.arguments(call, progress), |arguments| unsafe {
             enqueue(capture.stream(), &kernel.function, kernel.geometry(call), arguments)
         });
         Ok(enqueued.map_err(coded)?)

@@ -32,7 +32,7 @@ pub(crate) fn kernel_source(program: &Program) -> String {
     source(&Schedule::of(program), KernelMode::Plain)
 }
 
-/// Unless the mode is plain, the two addresses of the progress words are the first parameters.
+/// Unless the mode is plain, the two addresses of the progress words come before the operands.
 pub(super) fn source(schedule: &Schedule, mode: KernelMode) -> String {
     let (parameters, members) = match mode {
         KernelMode::Plain => ("", ""),

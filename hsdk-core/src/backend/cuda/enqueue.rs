@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 
 use super::codegen::KernelMode;
 use super::error::coded;
-use super::generated;
 use super::kernels::Kernels;
 use crate::base::Result;
 use crate::command::{Argument, LaunchConfig, Operation, RawStream};
@@ -39,7 +38,7 @@ pub(super) unsafe fn enqueue(
             }
             Operation::Traced(call) => {
                 let kernel = kernels.generated(&call.program, KernelMode::Plain)?;
-                with_pointers(generated::arguments(call, None), |arguments| {
+                with_pointers(kernel.arguments(call, None), |arguments| {
                     stream.launch(&kernel.function, kernel.geometry(call), arguments)
                 })
             }

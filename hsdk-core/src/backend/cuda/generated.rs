@@ -20,9 +20,8 @@ pub(super) struct Generated {
 impl Generated {
     /// The blocks and the threads of each that a call would have in a mode.
     pub(super) fn shape(&self, call: &Call, mode: KernelMode) -> [usize; 2] {
-        let is_aligned = call.operands().all(|it| it.address().is_multiple_of(16));
         let (grid, limit) =
-            (if is_aligned { &self.grid } else { &self.grid.unaligned() }, mode.block_limit());
+            (if is_aligned(call) { &self.grid } else { &self.grid.unaligned() }, mode.block_limit());
         [grid.blocks(&call.scalars, limit), grid.threads(&call.scalars, limit)]
     }
 
@@ -33,22 +32,29 @@ impl Generated {
             .map(|count| [u32::try_from(count).unwrap_or(u32::MAX), 1, 1]);
         Geometry { grid, block, shared_bytes: 0 }
     }
+
+    /// In the order of its parameters.
+    pub(super) fn arguments(
+        &self,
+        call: &Call,
+        progress: Option<&ProgressWords>,
+    ) -> impl Iterator<Item = Scalar> {
+        let packs = if is_aligned(call) { self.grid.packs(&call.scalars) } else { 0 };
+        let words = self.grid.has_packs().then_some(packs).into_iter();
+        let words = words.chain(progress.map(ProgressWords::addresses).into_iter().flatten());
+        let words = words.chain(call.operands().map(Operand::address));
+        words.map(|word| Scalar::new(word as u64)).chain(call.scalars.iter().copied())
+    }
 }
 
-/// In the order of the generated kernel's parameters.
-pub(super) fn arguments(
-    call: &Call,
-    progress: Option<&ProgressWords>,
-) -> impl Iterator<Item = Scalar> {
-    let words = progress.map(ProgressWords::addresses).into_iter().flatten();
-    let words = words.chain(call.operands().map(Operand::address));
-    words.map(|word| Scalar::new(word as u64)).chain(call.scalars.iter().copied())
+fn is_aligned(call: &Call) -> bool {
+    call.operands().all(|it| it.address().is_multiple_of(16))
 }
 
 /// Refuses a call whose kernel, in any mode, would have more parameters than the architecture allows.
 pub(super) fn check_parameters(call: &Call, architecture: Architecture) -> Result<(), Error> {
-    // The two addresses of the progress words, and the operands.
-    let words = 2 + call.inputs.len() + call.outputs.len();
+    // The number of packs, the two addresses of the progress words, and the operands.
+    let words = 3 + call.inputs.len() + call.outputs.len();
     let sizes = call.scalars.iter().map(|scalar| scalar.ty().size());
     let bytes = sizes.fold(8 * words, |bytes, size| bytes.next_multiple_of(size) + size);
     let limit = architecture.parameter_bytes();

@@ -108,7 +108,7 @@ impl Resolver {
             _ => format!("write {}", names.join(" or ")),
         };
         let (code, fault) = match wanted {
-            Some(wanted) => (Code::BadName, format!("`{name}` has no {kind} wanted `{wanted}`")),
+            Some(wanted) => (Code::BadName, format!("`{name}` has no {kind} named `{wanted}`")),
             None => (
                 Code::NoSolePort,
                 format!("`{name}` has {} {kind}s, and an edge names no port", names.len()),
