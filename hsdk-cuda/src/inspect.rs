@@ -22,6 +22,8 @@ pub enum NodeKind {
     Allocation,
     /// Only joins other nodes.
     Empty,
+    /// Runs a graph of its own if, or while, a condition holds.
+    Conditional,
     /// Anything else, such as an event or a host function.
     Other,
 }
@@ -131,6 +133,7 @@ unsafe fn inspect(node: CUgraphNode) -> Result<Inspected> {
         sys::CU_GRAPH_NODE_TYPE_MEM_ALLOC | sys::CU_GRAPH_NODE_TYPE_MEM_FREE => {
             Leaf::Plain(NodeKind::Allocation)
         }
+        sys::CU_GRAPH_NODE_TYPE_CONDITIONAL => Leaf::Plain(NodeKind::Conditional),
         sys::CU_GRAPH_NODE_TYPE_MEMSET => Leaf::Fill(node),
         // SAFETY: this is a copy node, and its parameters are plain C data.
         sys::CU_GRAPH_NODE_TYPE_MEMCPY => unsafe {

@@ -173,8 +173,7 @@ unsafe fn execute(interpreter: &mut Interpreter, operation: &Operation<'_>) -> R
             Operation::CopyRows { source, target, rows } => {
                 let (source, target) = (source.host_slice::<u8>(), target.host_slice_mut::<u8>());
                 for row in 0..rows.count {
-                    let [from, to] =
-                        [0, 1].map(|side| rows.offsets[side] + row * rows.pitches[side]);
+                    let [from, to] = rows.pitches.map(|pitch| row * pitch);
                     target[to..][..rows.bytes].copy_from_slice(&source[from..][..rows.bytes]);
                 }
             }

@@ -60,7 +60,7 @@ macro_rules! transfer {
 
         impl<T: Element, S: Shape, M: HostVisible, L: Layout> Capture for $name<T, S, M, L> {
             fn record(&self, io: Self::Ports<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
-                gpu.transfer(Transfer::$name, io.input.view(), io.output.view())
+                gpu.transfer::<T>(Transfer::$name, io.input.view(), io.output.view())
             }
         }
     )*};
@@ -99,7 +99,7 @@ impl<T: Element, S: Shape, From: Memory, To: Memory> Pitched<T, S, From, To> {
 
 impl<T: Element, S: Shape, From: Memory, To: Memory> Capture for Pitched<T, S, From, To> {
     fn record(&self, io: Self::Ports<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
-        gpu.transfer(Transfer::Download, io.input.view(), io.output.view())
+        gpu.transfer::<T>(Transfer::Download, io.input.view(), io.output.view())
     }
 }
 

@@ -77,7 +77,6 @@ impl RawKind {
 /// So many rows of so many bytes. Each pair has bytes of the source and of the target, and no pitch is shorter than a row.
 #[derive(Clone, Copy, Hash)]
 pub(crate) struct Rows {
-    pub(crate) offsets: [usize; 2],
     pub(crate) pitches: [usize; 2],
     pub(crate) bytes: usize,
     pub(crate) count: usize,
@@ -86,7 +85,7 @@ pub(crate) struct Rows {
 impl Rows {
     /// For the source and the target, the address of the first row and the pitch.
     pub(crate) fn ends(&self, operands: [&Operand; 2]) -> [(Address, usize); 2] {
-        [0, 1].map(|side| (operands[side].address() + self.offsets[side], self.pitches[side]))
+        [0, 1].map(|side| (operands[side].address(), self.pitches[side]))
     }
 }
 

@@ -43,6 +43,7 @@ impl ForeignStore {
     ) -> Result<Content, Error> {
         let ForeignMemory { address, len, extents, device, owner } = memory;
         let (ty, settled, strides) = (self.spec.ty, self.spec.extents, self.spec.strides);
+        let is_shaped = extents.is_some();
         let extents = extents.as_deref().unwrap_or(&settled);
         let refuse = |code, why: String| {
             Error::new(
@@ -58,14 +59,13 @@ impl ForeignStore {
             refuse(Code::WrongLoanShape, format!("it is a {ty} of at most {settled:?}"))
         })?;
 
-        // The gap behind the last row may be there or not.
+        // The gap behind the last row may be there or not. More than that may be a larger frame, unless its extents are given.
         let least = spec.bytes() / ty.element.size();
         let padded =
             strides.iter().flat_map(|it| it.iter().zip(extents)).map(|(a, b)| a.saturating_mul(*b));
-        if !(least..=padded.fold(least, usize::max)).contains(&len) {
-            let why = format!(
-                "that takes {least} elements, and it has {len}; say its extents with `shaped`"
-            );
+        if len < least || (!is_shaped && len > padded.fold(least, usize::max)) {
+            let help = if is_shaped { "" } else { "; say its extents with `shaped`" };
+            let why = format!("that takes {least} elements, and it has {len}{help}");
             return Err(refuse(Code::WrongLoanShape, why));
         }
         if !address.is_multiple_of(ty.element.size()) {

@@ -2,10 +2,11 @@
 
 #![expect(clippy::needless_pass_by_value, reason = "views and references are passed alike")]
 
-use hsdk_kernel::{Scalar, Val, trace};
+use hsdk_kernel::{Element, Scalar, Val, trace};
 
 use super::elements::{Elements, WritableElements};
 use super::handle::Gpu;
+use super::located::Located;
 use super::shapes;
 use super::sides::{MapInputs, MapOutputs, side};
 use super::traced::Request;
@@ -20,7 +21,10 @@ impl Gpu<'_> {
         target: W,
         value: W::Item,
     ) -> Result<()> {
-        let target = target.locate()?;
+        self.fill_located(target.locate()?, value)
+    }
+
+    pub(super) fn fill_located<T: Element>(&mut self, target: Located<'_>, value: T) -> Result<()> {
         // The driver fills with words of at most 32 bits.
         if target.is_plain() && size_of_val(&value) <= 4 {
             return self.enqueue(Operation::Fill {
@@ -36,7 +40,6 @@ impl Gpu<'_> {
     /// [`Buffer`](crate::Buffer) or a [`Flat`](crate::Flat) as many elements as the other side.
     ///
     /// A view or a strided tensor is copied by a kernel, so then neither side may be pageable.
-    #[expect(clippy::missing_panics_doc, reason = "the request has the one input")]
     pub fn copy<R: Elements, W: WritableElements<Item = R::Item>>(
         &mut self,
         source: R,
@@ -52,11 +55,18 @@ impl Gpu<'_> {
                 `scratch` tensor, or make the port `Pinned`"
                 .into());
         }
+        self.copy_by_kernel::<R::Item>(source, target)
+    }
+
+    pub(super) fn copy_by_kernel<T: Element>(
+        &mut self,
+        source: Located<'_>,
+        target: Located<'_>,
+    ) -> Result<()> {
         let request = Request { name: "copy", inputs: &mut [source], outputs: &mut [target] };
         self.run(
-            request.elementwise(|it| {
-                trace::element::<R::Item>(&it.next().expect("there is an input"))
-            })?,
+            request
+                .elementwise(|it| trace::element::<T>(&it.next().expect("there is an input")))?,
         )
     }
 

@@ -11,6 +11,7 @@ use super::model::{
 pub use super::node::{Body, Embeds, Inside, Node, Wirable};
 pub use super::region_options::RegionOptions;
 use crate::base::{Code, Profile};
+use crate::edge::Payload;
 use crate::operator::{Declaration, OperatorId};
 use crate::tensor::TensorType;
 
@@ -59,6 +60,17 @@ impl Builder {
             }
             Body::Graph(body) => {
                 let (part, owner) = (self.parts.len(), TypeId::of::<O>());
+                let declaration = O::declaration();
+                if let Some(open) = declaration
+                    .outputs
+                    .first()
+                    .filter(|_| body.boundary.is_none() && body.faults.is_empty())
+                {
+                    let fault =
+                        format!("embedded graph `{name}`: no edge ends at `self.{}`", open.name);
+                    let help = "add one, and with a builder begin with `Graph::builder_inside`";
+                    self.note(Code::UnconnectedInput, format!("{fault}; {help}"));
+                }
                 self.wires.extend(self.graph.splice(name, part, owner, body));
             }
         }
@@ -139,6 +151,15 @@ impl Builder {
     pub(super) fn lone_operator(&self, part: PartId) -> Option<&Declaration> {
         let part = &self.parts[part];
         part.is_lone.then(|| &self.graph.operators[part.operators.start].declaration)
+    }
+
+    /// The same payload as a port inside the part has it. A boxed stage does not know whether its own are tensors.
+    pub(super) fn known_inside(&self, part: PartId, payload: Payload) -> Payload {
+        let inside = self.graph.operators.raw[self.parts[part].operators.clone()].iter();
+        let mut payloads = inside.map(|it| &it.declaration).flat_map(|it| {
+            it.inputs.iter().map(|it| it.payload).chain(it.outputs.iter().map(|it| it.payload))
+        });
+        payloads.find(|it| it.id == payload.id && payload.tensor.is_none()).unwrap_or(payload)
     }
 
     pub fn constraint(

@@ -8,6 +8,7 @@ use super::captured::Judged;
 use super::model::{Graph, PortId};
 use super::wiring::Wiring;
 use crate::base::{Code, Error};
+use crate::operator::OperatorId;
 
 impl Graph {
     /// Without faults, the graph is a DAG whose regions keep every rule that needs no extents.
@@ -51,13 +52,27 @@ impl Graph {
     }
 
     fn cycles(&self, wiring: &Wiring) -> impl Iterator<Item = Error> {
-        let orders = [("edges", &wiring.order), ("`depends_on`", &wiring.start_order)];
-        orders.into_iter().filter_map(move |(what, order)| {
-            let reached: HashSet<_> = order.iter().collect();
-            let name =
-                &self.operators[self.operators.indices().find(|id| !reached.contains(id))?].name;
-            Some(Error::new(Code::Cycle, format!("a cycle of {what} leads to `{name}`")))
-        })
+        let producers =
+            |id| wiring.incoming(&[id]).map(|it| self.edges[it].from.operator).collect();
+        let edges = self.cycle("edges", &wiring.order, producers);
+        let dependencies = |id: OperatorId| self.operators[id].depends_on.clone();
+        edges.into_iter().chain(self.cycle("`depends_on`", &wiring.start_order, dependencies))
+    }
+
+    /// Whatever the order lacks comes after another that it lacks, so going back ends on a cycle.
+    fn cycle(
+        &self,
+        what: &str,
+        order: &[OperatorId],
+        earlier: impl Fn(OperatorId) -> Vec<OperatorId>,
+    ) -> Option<Error> {
+        let (sorted, mut seen) = (order.iter().collect::<HashSet<_>>(), HashSet::new());
+        let mut at = self.operators.indices().find(|id| !sorted.contains(id))?;
+        while seen.insert(at) {
+            at = earlier(at).into_iter().find(|id| !sorted.contains(id)).unwrap_or(at);
+        }
+        let name = &self.operators[at].name;
+        Some(Error::new(Code::Cycle, format!("a cycle of {what} leads to `{name}` again")))
     }
 
     fn restartable_members(&self, wiring: &Wiring) -> impl Iterator<Item = Error> {

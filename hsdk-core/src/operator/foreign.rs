@@ -47,7 +47,7 @@ impl<T: Element, M: Memory> Foreign<T, M> {
         Self(ForeignMemory { address, len, extents: None, device: None, owner }, PhantomData)
     }
 
-    /// Gives it smaller extents than those that `compile` settled for the output.
+    /// Gives it smaller extents than those that `compile` settled for the output. It may then have more elements than it needs.
     pub fn shaped(self, extents: impl AsRef<[usize]>) -> Self {
         Self(ForeignMemory { extents: Some(extents.as_ref().into()), ..self.0 }, PhantomData)
     }

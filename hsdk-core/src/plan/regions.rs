@@ -57,7 +57,7 @@ fn misfit(
             .map(|&it| wiring.region_of[graph.edges[it].to.operator]);
         let other = wiring.region_of[from.operator]
             .or_else(|| consumers.flatten().min().filter(|&it| Some(it) != own))?;
-        Some(&graph.regions[other]).filter(|it| it.options.slots != slots)
+        Some(&graph.regions[other]).filter(|it| it.options.slots != slots && excess(it).is_none())
     });
     if let Some(sharer) = sharer {
         return Some(format!(

@@ -86,7 +86,7 @@ pub(super) fn distinct(shapes: &[RegionShape], output: PortId) -> Vec<Extents> {
         .collect()
 }
 
-/// Refuses a region that another one can send what it has not recorded.
+/// Refuses a region that can be sent what it has not recorded, or whose ingress another region keeps from a shape.
 pub(super) fn check_feeders(
     graph: &Graph,
     wiring: &Wiring,
@@ -96,7 +96,17 @@ pub(super) fn check_feeders(
     for (id, region) in graph.regions.iter_enumerated().filter(|it| !shapes[it.0].is_empty()) {
         let missing = wiring.ingresses(region).find_map(|edge| {
             let (edge, from) = (&graph.edges[edge], graph.edges[edge].from);
-            let (feeder, own) = (wiring.region_of[from.operator]?, distinct(&shapes[id], from));
+            let own = distinct(&shapes[id], from);
+            let Some(feeder) = wiring.region_of[from.operator] else {
+                let consumers = wiring.edges_out_of(from).iter().map(|&it| graph.edges[it].to);
+                let first = consumers.filter_map(|it| wiring.region_of[it.operator]).min()?;
+                let other = distinct(&shapes[first], from);
+                let agree = other.len() == own.len() && other.iter().all(|it| own.contains(it));
+                return (!agree && !other.is_empty()).then(|| {
+                    let (output, first) = (graph.output_path(from), &graph.regions[first].name);
+                    format!("it takes {own:?} from `{output}`, and region `{first}` takes {other:?}; give both the same `shapes`")
+                });
+            };
             let sent = distinct(&shapes[feeder], from);
             (!sent.iter().all(|it| own.contains(it))).then(|| {
                 let (edge, feeder) = (graph.describe(edge), &graph.regions[feeder].name);

@@ -8,6 +8,7 @@ mod recorded;
 mod recorder;
 mod replays;
 mod shape;
+mod shared_buffers;
 mod slot_set;
 mod summary;
 mod undecided;

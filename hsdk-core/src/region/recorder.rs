@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::shared_buffers::check_shared_buffers;
 use super::slot_set::SlotSet;
 use super::writes::{MemberOutput, check_writes};
 use crate::base::{Code, Error, Failure, Result};
@@ -191,6 +192,9 @@ impl Members {
         let recording: Recording =
             commands.map(|(operation, origin)| Step::Run(Command { operation, origin })).collect();
         recording.try_each(refuse_pageable)?;
+        if region.options.branching {
+            check_shared_buffers(plan, region, &recording)?;
+        }
         fingerprint.kept =
             passes::kept_buffers(recording.commands().map(|it| &it.operation), began);
         let recording = passes::renew_made_buffers(recording, began);

@@ -467,3 +467,42 @@ fn compile_finds_a_path_that_comes_back_through_an_embedded_graph() {
     let parts = ["region `halves/own`", "`detour.output -> halves/blend.right`"];
     assert_fails(graph.build().compile(options()), 217, &parts);
 }
+
+#[test]
+fn a_buffer_is_shared_along_a_path_but_not_between_branches() {
+    let run = |reader_follows: &str| {
+        let (mut graph, log, state) = (Graph::builder(), Log::new(), Buffer::<u32>::zeros(3));
+        graph.add("source", feed(frames(2)));
+        graph.add("reader", Remember { state: state.clone(), writes: false });
+        graph.add("writer", Remember { state, writes: true });
+        graph.add("blend", Blend);
+        graph.add("sink", collect::<u32, Dyn1, Device>(&log));
+        let edges = [("source", "writer"), (reader_follows, "reader"), ("blend", "sink")];
+        for (from, to) in [("writer", "blend.left"), ("reader", "blend.right")].iter().chain(&edges)
+        {
+            graph.connect_named(from, to);
+        }
+        graph.cuda_graph("work", ["reader", "writer", "blend"]).branching();
+        try_run(graph.build(), options()).map(|_| log.take())
+    };
+    assert_eq!(run("writer").unwrap(), frames_after(2, |x| x * 1001));
+    assert_fails(run("source"), 307, &["member `reader`", "`writer` writes on another branch"]);
+}
+
+/// Sends the buffer, after it has put its input there if it `writes`.
+#[operator(capture_eligible)]
+#[input(input: Row)]
+#[output(output: Row)]
+struct Remember {
+    state: Buffer<u32>,
+    writes: bool,
+}
+
+impl Capture for Remember {
+    fn record(&self, io: Self::Ports<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+        if self.writes {
+            gpu.copy(io.input, &self.state)?;
+        }
+        gpu.copy(&self.state, io.output)
+    }
+}

@@ -29,6 +29,16 @@ impl Compose for Factors {
     }
 }
 
+#[operator(embedded)]
+#[output(output: Row)]
+struct Unwired;
+
+impl Compose for Unwired {
+    fn compose(self) -> Graph {
+        Graph::builder().build()
+    }
+}
+
 fn stage(setting: &str) -> BoxedStage<Row, Row> {
     match setting {
         "next" => BoxedStage::new(affine(1, 1)),
@@ -127,6 +137,8 @@ fn a_fixed_extent_feeds_a_dyn_one_by_type_or_by_name() {
     let generic = graph.add("generic", noting(&typed, |it: Sample<Row>| it.to_vec().unwrap()));
     graph.connect(camera.output().widened(), generic.input());
     graph.add("stage", stage("next"));
+    graph.add("embedded", stage("factors"));
+    graph.connect_named("camera", "embedded");
     graph.add("sink", collect::<u32, Dyn1, Device>(&named));
     graph.connect_named("camera", "stage");
     graph.connect_named("stage.output", "sink.input");
@@ -137,12 +149,17 @@ fn a_fixed_extent_feeds_a_dyn_one_by_type_or_by_name() {
 #[test]
 fn each_mistake_is_one_error_of_compile() {
     type Mistake = fn(&mut GraphBuilder);
-    let mistakes: [(Mistake, u16, &str); 15] = [
+    let mistakes: [(Mistake, u16, &str); 16] = [
+        (|it| _ = it.add("empty", Unwired), 104, "`Graph::builder_inside`"),
         (|it| _ = it.connect_named("camera", "float"), 101, "cannot feed"),
         (|it| _ = it.connect_named("camera", "fixed"), 101, "cannot feed"),
         (|it| _ = it.connect_named("camera", "pinned"), 101, "cannot feed"),
         (|it| _ = it.connect_named("camra", "next"), 102, "no operator named `camra`"),
-        (|it| _ = it.connect_named("camera.out", "blend.left"), 102, "write `camera.output`"),
+        (
+            |it| _ = it.connect_named("camera.out", "blend.left"),
+            102,
+            "named `out`; write `camera.output`",
+        ),
         (|it| _ = it.add("camera", Blend), 102, "two operators named `camera`"),
         (|it| _ = it.add("a.b", Blend), 102, "\"a.b\""),
         (|it| it.partition("nul\0", ["camera"]), 102, "NUL"),
@@ -178,4 +195,14 @@ fn a_handle_from_another_builder_cannot_smuggle_a_type_in() {
     let sink = graph.add("sink", collect(&Log::new()));
     graph.connect(stray.output(), sink.input());
     assert_fails(graph.build().compile(options()), 101, &["`camera -> sink`"]);
+}
+
+#[test]
+fn a_cycle_is_named_by_an_operator_that_is_on_it() {
+    let mut graph = Graph::builder();
+    for (name, from) in [("behind", "second"), ("first", "second"), ("second", "first")] {
+        graph.add(name, affine(1, 1));
+        graph.connect_named(from, name);
+    }
+    assert_fails(graph.build().compile(options()), 106, &["leads to `second` again"]);
 }

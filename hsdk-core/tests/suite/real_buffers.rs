@@ -31,7 +31,9 @@ impl<M: Memory> Compute for Offsets<M> {
     }
 }
 
-const LAYOUTS: [([usize; 3], [usize; 3]); 7] = [
+const LAYOUTS: [([usize; 3], [usize; 3]); 9] = [
+    ([30, 41, 3], [256, 4, 1]),
+    ([30, 41, 3], [64, 1, 0]),
     ([5, 7, 3], [32, 3, 1]),
     ([3, 4, 5], [32, 8, 1]),
     ([3, 4, 5], [100, 8, 1]),
@@ -88,6 +90,7 @@ fn transfers_can_leave_gaps() {
     };
     assert_eq!(run([5, 1]).unwrap(), [[1, 2, 3, 0, 0, 4, 5, 6]; 2]);
     assert_eq!(run([1, 2]).unwrap(), [[1, 4, 2, 5, 3, 6]; 2]);
+    assert_eq!(run([1, 3]).unwrap(), [[1, 4, 0, 2, 5, 0, 3, 6]; 2]);
     assert_fails(run([2, 1]), 114, &["would overlap"]);
 }
 
@@ -203,7 +206,9 @@ fn foreign_memory_that_does_not_fit_is_refused() {
     };
     assert!(emitting(7, &[2, 3]).is_ok());
     assert_fails(emitting(6, &[2, 3]), 304, &["takes 7 elements, and it has 6"]);
-    assert_fails(emitting(9, &[2, 3]), 304, &["it has 9"]);
+    assert!(emitting(4096, &[2, 3]).is_ok());
+    let unshaped = graph! { let driver = Driver(1, Box::new(|_| Foreign::new(vec![0; 9]))); };
+    assert_fails(try_run(unshaped, options()), 304, &["it has 9", "`shaped`"]);
     assert_fails(emitting(12, &[3, 3]), 304, &["at most [2, 3]"]);
     assert_fails(emitting(7, &[1; 7]), 304, &["at most [2, 3]"]);
     assert_fails(

@@ -35,7 +35,8 @@ fn assert_close(actual: f32, terms: impl Iterator<Item = f32>) {
 
 #[test]
 fn floats_add_up_to_the_same_bits_everywhere() {
-    for [height, width] in [[1, 1], [3, 7], [5, 2053], [2053, 3], [131, 67], [1031, 1033]] {
+    let large = if is_sanitized() { [263, 257] } else { [1031, 1033] };
+    for [height, width] in [[1, 1], [3, 7], [5, 2053], [2053, 3], [131, 67], large] {
         let values = noise(height * width);
         let doubled = |place: usize| 2.0 * values[place];
         let sums = on_each_back_end(&values, 1 + height + width, move |gpu, input, output| {

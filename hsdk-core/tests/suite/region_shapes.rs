@@ -166,3 +166,21 @@ fn a_frozen_value_is_noticed_in_any_shape() {
     };
     assert_fails(try_run(graph, options()), 306, &["member `drifting`"]);
 }
+
+#[test]
+fn regions_that_share_an_output_must_have_the_same_shapes() {
+    let run = |shapes: [[usize; 1]; 2]| {
+        let graph = graph! {
+            let camera = feed(rows(&[8, 3]));
+            let left = affine(2, 0);
+            let right = affine(3, 0);
+            camera -> left;
+            camera -> right;
+            region one: cuda_graph(branching, shapes = [[8], [3]]) { left }
+            region other: cuda_graph(branching, shapes = shapes) { right }
+        };
+        try_run(graph, options())
+    };
+    assert_eq!(run([[3], [8]]).unwrap().regions[1].launches, 2);
+    assert_fails(run([[8], [4]]), 206, &["`other`", "region `one` takes [[8], [3]]"]);
+}

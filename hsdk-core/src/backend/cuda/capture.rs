@@ -148,7 +148,8 @@ impl Capturer<'_> {
         let graph = self.straight(&steps, None)?;
 
         let suspects = self.recording.raw_members();
-        let what = if graph.nodes().map_err(coded)?.contains(&NodeKind::Other) {
+        let is_unfit = |it: &NodeKind| matches!(it, NodeKind::Other | NodeKind::Conditional);
+        let what = if graph.nodes().map_err(coded)?.iter().any(is_unfit) {
             "a host function, an event or a conditional node"
         } else if !suspects.is_empty()
             && graph.transfers_managed_memory_or_arrays().map_err(coded)?

@@ -8,7 +8,7 @@ use hsdk_cuda as cuda;
 use super::error::coded;
 use super::nodes::count_replayable;
 use crate::backend::traits::ForeignGraph;
-use crate::base::{Error, lock};
+use crate::base::{Code, Error, lock};
 use crate::command::RawStream;
 
 /// # Safety
@@ -21,6 +21,11 @@ pub(super) unsafe fn copy_of(
     unsafe {
         let nodes = cuda::ChildGraph::nodes_of(context, graph).map_err(coded)?;
         count_replayable(&nodes, "the child graph holds")?;
+        if nodes.contains(&cuda::NodeKind::Conditional) {
+            let message =
+                "the child graph holds a conditional node, which CUDA cannot copy or nest";
+            return Err(Error::new(Code::UnreplayableNode, message));
+        }
         Ok(Arc::new(Mutex::new(cuda::ChildGraph::copy_of(context, graph).map_err(coded)?)))
     }
 }

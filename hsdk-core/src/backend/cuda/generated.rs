@@ -20,8 +20,10 @@ pub(super) struct Generated {
 impl Generated {
     /// The blocks and the threads of each that a call would have in a mode.
     pub(super) fn shape(&self, call: &Call, mode: KernelMode) -> [usize; 2] {
-        let (grid, limit) =
-            (if is_aligned(call) { &self.grid } else { &self.grid.unaligned() }, mode.block_limit());
+        let (grid, limit) = (
+            if is_aligned(call) { &self.grid } else { &self.grid.unaligned() },
+            mode.block_limit(),
+        );
         [grid.blocks(&call.scalars, limit), grid.threads(&call.scalars, limit)]
     }
 

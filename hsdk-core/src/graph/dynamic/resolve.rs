@@ -52,8 +52,9 @@ impl Resolver {
 
     pub(super) fn add<O: Wirable>(&mut self, name: &str, operator: O) {
         let id = self.builder.add(name, operator);
-        // A boxed stage does not know whether its payloads are tensors, but the operator in it does.
-        let sides = self.builder.lone_operator(id).map_or_else(|| sides(&O::declaration()), sides);
+        let mut sides =
+            self.builder.lone_operator(id).map_or_else(|| sides(&O::declaration()), sides);
+        sides.iter_mut().flatten().for_each(|it| it.1 = self.builder.known_inside(id, it.1));
         let is_new = self.parts.insert(name.into(), Part { id, sides }).is_none();
         self.check_name("operator", name, is_new);
     }
