@@ -124,8 +124,12 @@ impl Data {
 
 pub(crate) fn run(race: &mut Race, options: &Options, with_torch: bool) -> anyhow::Result<()> {
     for size in SIZES {
-        // Enough for the start and the end of a batch not to count.
-        let iterations = ((1 << 31) / size).clamp(200, 6000) / REPEAT * REPEAT;
+        // A session's start, its first audits and its end take up to a millisecond. So that they do not count, the variants
+        // of one kernel get as much time as the others.
+        let iterations = |name: &str| {
+            let share = if ["fused", "repeat", "hand_fused"].contains(&name) { 6 } else { 1 };
+            ((1 << 31) / size).clamp(200, 6000) / REPEAT * REPEAT * share
+        };
         let (data, captures, starts) =
             (&Data::random(size), &RefCell::new(Vec::new()), &RefCell::new(Vec::new()));
         let ours = [
@@ -136,7 +140,7 @@ pub(crate) fn run(race: &mut Race, options: &Options, with_torch: bool) -> anyho
         ];
         let ours = ours.map(|(name, dispatch, fuse, repeat)| {
             Variant::new(name, move |purpose| {
-                let (launches, began) = (purpose.count(iterations / repeat), Instant::now());
+                let (launches, began) = (purpose.count(iterations(name) / repeat), Instant::now());
                 let graph = data.graph(purpose, launches, fuse, repeat);
                 let session = graph.compile(options.clone().dispatch(dispatch))?.start()?;
                 let (started, report) = (began.elapsed(), session.wait()?);
@@ -148,7 +152,9 @@ pub(crate) fn run(race: &mut Race, options: &Options, with_torch: bool) -> anyho
             })
         });
         let names = &BY_HAND[..BY_HAND.len() - usize::from(size != SIZES[4])];
-        let by_hand = race.by_hand("chain", names, size, iterations)?;
+        let by_hand =
+            names.iter().map(|&name| race.by_hand("chain", &[name], size, iterations(name)));
+        let by_hand = by_hand.collect::<anyhow::Result<Vec<_>>>()?.into_iter().flatten();
         let medians = race.run("chain", size, ours.into_iter().chain(by_hand))?;
 
         if let Some((ordinary, fused)) = medians.get("ordinary").zip(medians.get("fused")) {
