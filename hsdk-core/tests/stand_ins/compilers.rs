@@ -72,7 +72,7 @@ fn a_release_before_12_3_is_passed_over_or_refused() {
 #[test]
 fn a_map_has_4096_bytes_of_parameters_before_sm_70() {
     let mut machine = Machine::new(|| {
-        region(|io, gpu| gpu.map(io.input, io.output, |x| (0..1015).fold(x, |x, term| x + term)))
+        region(|io, gpu| gpu.map(io.input, io.output, |x| (0..1013).fold(x, |x, term| x + term)))
     });
     let parts = ["HSDK0112", "needs 4100 bytes", "sm_61 has 4096"];
     machine.named_nvrtc("12.4").set("ARCHITECTURE", 61).run().fails(&parts);
