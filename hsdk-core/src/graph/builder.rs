@@ -61,14 +61,10 @@ impl Builder {
             Body::Graph(body) => {
                 let (part, owner) = (self.parts.len(), TypeId::of::<O>());
                 let declaration = O::declaration();
-                if let Some(open) = declaration
-                    .outputs
-                    .first()
-                    .filter(|_| body.boundary.is_none() && body.faults.is_empty())
-                {
+                if let Some(open) = declaration.outputs.first().filter(|_| body.is_built_outside) {
                     let fault =
                         format!("embedded graph `{name}`: no edge ends at `self.{}`", open.name);
-                    let help = "add one, and with a builder begin with `Graph::builder_inside`";
+                    let help = "begin its body with `Graph::builder_inside`, and add one";
                     self.note(Code::UnconnectedInput, format!("{fault}; {help}"));
                 }
                 self.wires.extend(self.graph.splice(name, part, owner, body));

@@ -26,6 +26,8 @@ pub struct Graph {
     pub(super) boundary: Option<Boundary>,
     /// What building and splicing found. They cannot fail, so they wait for [`Graph::check_structure`].
     pub(super) faults: Vec<(Code, String)>,
+    /// Whether it was begun by [`Graph::builder`], and so cannot name `self`.
+    pub(super) is_built_outside: bool,
     /// Set if embedded graphs were left out, here or further in.
     pub(super) excess: Option<Excess>,
 }
@@ -55,6 +57,7 @@ impl Graph {
             auto_partition: false,
             boundary: None,
             faults: Vec::new(),
+            is_built_outside: false,
             excess: None,
         }
     }

@@ -1,10 +1,12 @@
 //! Checks that a region's options fit each other and its boundaries.
 
+use std::collections::HashSet;
+
 use index_vec::IndexVec;
 
 use super::operators::Policy;
 use crate::base::{Code, Error, Profile, limits};
-use crate::graph::{Edge, Graph, NamedOperator, Region, Wiring};
+use crate::graph::{Edge, Graph, NamedOperator, Region, RegionId, Wiring};
 use crate::operator::OperatorId;
 use crate::tensor::MemoryKind;
 
@@ -15,12 +17,36 @@ pub(super) fn check(
     errors: &mut Vec<Error>,
 ) {
     let restartable = graph.operators.iter().find(|operator| operator.restartable);
-    for region in &graph.regions {
-        let misfit =
-            misfit(graph, wiring, region, policies[region.members[0]].profile, restartable);
+    let mut blamed_pairs = HashSet::new();
+    for (id, region) in graph.regions.iter_enumerated() {
+        let sharer =
+            sharer(graph, wiring, id).filter(|&it| blamed_pairs.insert((id.min(it), id.max(it))));
+        let unequal = sharer.map(|it| &graph.regions[it]).map(|sharer| {
+            format!(
+                "it has `slots = {}`, and shares its ingress with region `{}`, which has {}; give \
+                both the same, or put a `Duplicate` between them",
+                region.options.slots, sharer.name, sharer.options.slots
+            )
+        });
+        let profile = policies[region.members[0]].profile;
+        let misfit = unequal.or_else(|| misfit(graph, wiring, region, profile, restartable));
         let error = excess(region).or_else(|| Some(Error::new(Code::RegionOptions, misfit?)));
         errors.extend(error.map(|it| it.within(region.title())));
     }
+}
+
+/// A region with another number of slots that feeds this one, or is the first that one of its ingresses' outputs feeds.
+fn sharer(graph: &Graph, wiring: &Wiring, own: RegionId) -> Option<RegionId> {
+    wiring.ingresses(&graph.regions[own]).find_map(|edge| {
+        let from = graph.edges[edge].from;
+        let consumers = wiring
+            .edges_out_of(from)
+            .iter()
+            .filter_map(|&it| wiring.region_of[graph.edges[it].to.operator]);
+        let other = wiring.region_of[from.operator].or_else(|| consumers.min())?;
+        let [one, another] = [own, other].map(|it| &graph.regions[it]);
+        (one.options.slots != another.options.slots && excess(another).is_none()).then_some(other)
+    })
 }
 
 fn excess(Region { options, .. }: &Region) -> Option<Error> {
@@ -47,25 +73,6 @@ fn misfit(
     restartable: Option<&NamedOperator>,
 ) -> Option<String> {
     let slots = region.options.slots;
-    let own = wiring.region_of[region.members[0]];
-    // Of two regions that one output feeds, the later is blamed.
-    let sharer = wiring.ingresses(region).find_map(|edge| {
-        let from = graph.edges[edge].from;
-        let consumers = wiring
-            .edges_out_of(from)
-            .iter()
-            .map(|&it| wiring.region_of[graph.edges[it].to.operator]);
-        let other = wiring.region_of[from.operator]
-            .or_else(|| consumers.flatten().min().filter(|&it| Some(it) != own))?;
-        Some(&graph.regions[other]).filter(|it| it.options.slots != slots && excess(it).is_none())
-    });
-    if let Some(sharer) = sharer {
-        return Some(format!(
-            "it has `slots = {slots}`, and shares its ingress with region `{}`, which has {}; give \
-            both the same, or put a `Duplicate` between them",
-            sharer.name, sharer.options.slots
-        ));
-    }
     if region.options.only_if.is_some() && slots > 1 {
         return Some("the flag of `only_if` stands for one frame at a time; remove `slots`".into());
     }

@@ -32,12 +32,12 @@ const KINDS: &[Kind] = kinds! {
     Pattern, 3: [] -> [output];
     Clocked, 5: [] -> [output];
     Burst, 1: [] -> [output];
-    Driver, 1: [] -> [output];
-    Filter, 50: [input] -> [output];
+    Driver, 2: [] -> [output];
+    Filter, 40: [input] -> [output];
     Split, 12: [input] -> [left right];
-    Merge, 20: [left right] -> [output];
+    Merge, 28: [left right] -> [output];
     Twice, 4: [input] -> [output];
-    Logger, 2: [input] -> [output];
+    Logger, 12: [input] -> [output];
     Screen, 2: [input] -> [];
     Relay, 1: [input] -> [output];
     Remember, 1: [input] -> [output];
@@ -45,10 +45,10 @@ const KINDS: &[Kind] = kinds! {
     Deep, 1: [input] -> [output];
     Hurried, 1: [input] -> [output];
     Pair, 3: [left right] -> [output];
-    Align, 1: [left right] -> [output];
+    Align, 3: [left right] -> [output];
     Down, 4: [input] -> [output];
     Up, 0: [input] -> [output];
-    Save, 2: [input] -> [output];
+    Save, 4: [input] -> [output];
     Load, 0: [input] -> [output];
 };
 
@@ -70,7 +70,8 @@ pub(crate) struct Sketch {
     operators: Vec<&'static Kind>,
     edges: Vec<Edge>,
     regions: Vec<Region>,
-    far: Option<String>,
+    /// Each is in a partition of its own.
+    apart: Option<[String; 2]>,
     restartable: Option<String>,
 }
 
@@ -105,17 +106,40 @@ impl Sketch {
             outputs.extend(kind.outputs.iter().map(|output| format!("{own}.{output}")));
             this.operators.push(kind);
         }
-        let mut next = rng.usize(..3);
-        while next < len && this.regions.len() < 2 {
-            let end = rng.usize(next + 1..=len);
-            let members = (next..end).filter(|_| rng.u8(..12) > 0).map(name).collect();
-            let slots = if rng.u8(..8) == 0 { 2 } else { 1 };
-            this.regions.push(Region { members, is_branching: rng.u8(..5) < 3, slots });
-            next = end + rng.usize(..4) - usize::from(rng.u8(..10) == 0);
+        for _ in 0..rng.usize(1..=2) {
+            let members = this.members(rng);
+            let slots = if rng.u8(..4) == 0 { 2 } else { 1 };
+            if !members.is_empty() || rng.u8(..10) == 0 {
+                this.regions.push(Region { members, is_branching: rng.u8(..3) > 0, slots });
+            }
         }
-        [this.far, this.restartable] =
-            [(); 2].map(|()| (rng.u8(..10) == 0).then(|| name(rng.usize(..len))));
+        let first = rng.usize(..len - 1);
+        this.apart = (rng.u8(..8) == 0).then(|| [first, first + 1].map(name));
+        this.restartable = (rng.u8(..10) == 0).then(|| name(rng.usize(..len)));
         this
+    }
+
+    /// Most are connected, and hold only operators that are capture eligible and in no other region.
+    fn members(&self, rng: &mut Rng) -> Vec<String> {
+        let mut members = Vec::<String>::new();
+        for _ in 0..rng.usize(1..=6) {
+            let is_careless = rng.u8(..30) == 0;
+            let suits = |own: &String, kind: &Kind| {
+                let touches = |edge: &Edge| {
+                    let ends = [&edge.from, &edge.to].map(|it| it.split('.').next().unwrap());
+                    ends.contains(&&**own) && members.iter().any(|it| ends.contains(&&**it))
+                };
+                let is_free = self.regions.iter().all(|it| !it.members.contains(own));
+                is_free
+                    && !["Camera", "Logger", "Burst", "Driver"].contains(&kind.name)
+                    && (members.is_empty() || self.edges.iter().any(touches))
+            };
+            let all = self.operators.iter().enumerate().map(|(index, kind)| (name(index), kind));
+            let open = all
+                .filter(|(own, kind)| !members.contains(own) && (is_careless || suits(own, kind)));
+            members.extend(rng.choice(open.map(|it| it.0).collect::<Vec<_>>()));
+        }
+        members
     }
 
     /// On one line.
@@ -135,8 +159,11 @@ impl Sketch {
                 (if *is_branching { "branching, " } else { "" }, members.join(", "));
             write!(text, "region r{index}: cuda_graph({kind}slots = {slots}) {{ {members} }} ")?;
         }
-        if let Some(far) = &self.far {
-            write!(text, "partition far {{ {far} }} auto_partition_remaining; ")?;
+        if let Some([near, far]) = &self.apart {
+            write!(
+                text,
+                "partition near {{ {near} }} partition far {{ {far} }} auto_partition_remaining; "
+            )?;
         }
         if let Some(restartable) = &self.restartable {
             write!(text, "restartable {restartable}; ")?;
@@ -158,7 +185,8 @@ impl Sketch {
             let region = graph.cuda_graph(format!("r{index}"), members).slots(*slots);
             is_branching.then(|| region.branching());
         }
-        if let Some(far) = &self.far {
+        if let Some([near, far]) = &self.apart {
+            graph.partition("near", [near]);
             graph.partition("far", [far]);
             graph.auto_partition_remaining();
         }

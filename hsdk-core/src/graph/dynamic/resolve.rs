@@ -197,6 +197,8 @@ impl Resolver {
                 self.builder.note(Code::UnconnectedInput, fault);
             }
         }
-        self.builder.finish()
+        let mut graph = self.builder.finish();
+        graph.is_built_outside = graph.boundary.is_none();
+        graph
     }
 }
