@@ -1,6 +1,7 @@
-//! What the example programs share: flags, messages, statistics and output files.
+//! What the example programs share: flags, messages, statistics, pictures and output files.
 
 mod flags;
+pub mod media;
 mod staged;
 
 use std::fmt::Display;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use flags::PlanShown;
 pub use flags::RunFlags;
+use hsdk_core::{Element, Memory, Receiver, Shape, Tensor};
 pub use staged::Staged;
 
 /// Prints an error on one line with its causes, and gives the exit code.
@@ -24,6 +26,18 @@ pub fn exit_code(result: anyhow::Result<()>) -> ExitCode {
 /// Prints a line on standard error. Unlike `eprintln!`, it does not panic if nobody is reading.
 pub fn tell(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// The elements of an outlet's next tensor, or why there is none.
+pub fn receive<T: Element, S: Shape, M: Memory>(
+    results: &Receiver<Tensor<T, S, M>>,
+) -> anyhow::Result<Vec<T>> {
+    match results.receive() {
+        Some(tensor) => tensor.to_vec().map_err(anyhow::Error::msg),
+        None => {
+            Err(results.failure().map_or_else(|| anyhow::anyhow!("the run has ended"), Into::into))
+        }
+    }
 }
 
 /// A duration in microseconds.

@@ -109,7 +109,7 @@ pub use hsdk_kernel::trace::{
     ArgMax, ArgMin, Border, ComplexPart, Initial, Max, Min, Random, Reduction, State, Sum, Table,
     fold, random, table,
 };
-pub use hsdk_kernel::{Element, Float, Integer, Parameter, Real, Val};
+pub use hsdk_kernel::{Element, ElementType, Float, Integer, Parameter, Real, Val};
 pub use hsdk_macros::{graph, operator};
 pub use num_complex::Complex;
 pub use operator::{

@@ -78,6 +78,11 @@ elements! {
 }
 
 impl ElementType {
+    /// That of `T`.
+    pub const fn of<T: Element>() -> Self {
+        T::TYPE
+    }
+
     /// Whether it is one of `i8` to `i64`.
     pub fn is_signed_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)

@@ -16,7 +16,7 @@ pub(crate) struct Assertion {
     fault: Box<str>,
     label: Box<str>,
     help: Box<str>,
-    cited: Option<(&'static str, Underline)>,
+    cited: Option<Box<(&'static str, Underline)>>,
 }
 
 impl Assertion {
@@ -33,7 +33,7 @@ impl Assertion {
 
     /// Also shows the other side of a conflict, which rustc introduces by this type name.
     pub(crate) fn citing(self, name: &'static str, at: impl Into<Underline>) -> Self {
-        Self { cited: Some((name, at.into())), ..self }
+        Self { cited: Some(Box::new((name, at.into()))), ..self }
     }
 
     pub(crate) fn rule(&self) -> Rule {
@@ -122,7 +122,7 @@ impl Assertion {
     ) -> TokenStream {
         let Self { rule, at: Underline(first, last), fault, label, help, cited } = self;
         let (message, name) = (rule.message(fault), self.trait_name());
-        let cited = cited.map(|(name, at)| site(name, at));
+        let cited = cited.as_deref().map(|&(name, at)| site(name, at));
         let (site_name, site) = (cited.iter().map(|it| &it.0), cited.iter().map(|it| &it.1));
         let head = quote_spanned!(*first=> &);
         let argument = quote_spanned!(*last=> #head(#fact #(.citing::<#site_name>())*));

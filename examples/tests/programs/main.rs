@@ -14,6 +14,7 @@ mod mlp;
 mod outputs;
 mod pictures;
 mod plans;
+mod process;
 mod reference;
 mod sensor_fusion;
 mod videos;

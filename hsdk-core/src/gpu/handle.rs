@@ -167,6 +167,19 @@ impl Gpu<'_> {
         )
     }
 
+    /// Runs a function on slices, as the host back end runs a [twin](Self::raw_with_twin). It is for an operator whose
+    /// `setup` has found that back end, and has made a CPU library's plan in place of a GPU library's. A GPU refuses it.
+    pub fn on_host<P: Signature>(
+        &mut self,
+        arguments: impl Arguments<P>,
+        call: impl Fn(P::Host<'_>) -> Result<()> + 'static,
+    ) -> Result<()> {
+        let refuse =
+            |_, _| Err(Error::new(Code::Unsupported, "`on_host` needs the host back end").into());
+        // SAFETY: it puts no work on the stream, and keeps nothing.
+        unsafe { self.raw_with_twin(arguments, refuse, call) }
+    }
+
     /// # Safety
     /// As for [`raw`](Self::raw).
     pub(crate) unsafe fn raw_erased(

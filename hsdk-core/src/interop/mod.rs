@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `cudarc` | `Gpu::cudarc`: our stream and tensors, for cudarc's launch builder |
 //! | `cublas` | `Cublas` and `Gpu::cublas` |
+//! | `cudnn` | `Cudnn` and `Gpu::cudnn` |
 //! | `cufft` | `Cufft` and `Gpu::cufft` |
 //! | `dlpack` | `Sample::into_dlpack` and `DlpackTensor` |
 //! | `ndarray` | `Sample::as_array` and `Loan::as_array_mut` |
@@ -15,6 +16,8 @@ mod arrays;
 mod child_graph;
 #[cfg(feature = "cublas")]
 mod cublas;
+#[cfg(feature = "cudnn")]
+mod cudnn;
 #[cfg(feature = "cufft")]
 mod cufft;
 #[cfg(feature = "dlpack")]
@@ -27,6 +30,8 @@ mod stream;
 pub use child_graph::ChildGraph;
 #[cfg(feature = "cublas")]
 pub use cublas::Cublas;
+#[cfg(feature = "cudnn")]
+pub use cudnn::{Cudnn, CudnnCall};
 #[cfg(feature = "cufft")]
 pub use cufft::Cufft;
 #[cfg(feature = "dlpack")]

@@ -84,7 +84,7 @@ fn own_context() -> Result<Arc<CudaContext>> {
 }
 
 /// Fails if one of cudarc's libraries is not installed, where cudarc would panic.
-#[cfg(any(feature = "cublas", feature = "cufft"))]
+#[cfg(any(feature = "cublas", feature = "cudnn", feature = "cufft"))]
 macro_rules! require_library {
     ($module:ident, $name:literal) => {{
         // Where a program links the library, cudarc has no such function to hide this one.
@@ -103,5 +103,5 @@ macro_rules! require_library {
         if is_present { Ok(()) } else { Err($crate::Error::new($crate::Code::Unsupported, fault)) }
     }};
 }
-#[cfg(any(feature = "cublas", feature = "cufft"))]
+#[cfg(any(feature = "cublas", feature = "cudnn", feature = "cufft"))]
 pub(super) use require_library;

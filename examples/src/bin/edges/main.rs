@@ -1,14 +1,10 @@
 //! Finds the edges in a picture or a video. The GPU's part is in `pipeline` and
 //! `operators`; the other modules read and write files.
 
-mod frame;
-mod input;
-mod jpeg;
 mod operators;
 mod output;
-mod picture;
 mod pipeline;
-mod transparency;
+mod png;
 mod video;
 
 use std::path::PathBuf;
@@ -19,13 +15,11 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 use hsdk_core::Report;
+use hsdk_examples::media::{Channel, Decoded, Input, Kind, ReadFrames};
 use hsdk_examples::{RunFlags, exit_code, tell};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::frame::{Channel, ReadFrames, WriteFrames};
-use crate::input::{Input, Kind};
-use crate::output::Output;
-use crate::picture::Decoded;
+use crate::output::{Output, WriteFrames};
 
 /// Finds the edges in a picture or a video, with one CUDA Graph launch per frame.
 ///
@@ -61,8 +55,8 @@ fn run(arguments: &Arguments) -> Result<()> {
     let summary = match input.kind {
         Kind::Png | Kind::Jpeg => {
             let progress = progress_bar(Some(1))?;
-            let writer = picture::Writer::new(Arc::clone(&output));
-            match picture::decode(input)? {
+            let writer = png::Writer::new(Arc::clone(&output));
+            match Decoded::read(input)? {
                 Decoded::Narrow(picture) => convert(picture, writer, &progress, flags)?,
                 Decoded::Wide(picture) => convert(picture, writer, &progress, flags)?,
             }

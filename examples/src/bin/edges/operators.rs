@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use hsdk_core::prelude::*;
 
-use crate::frame::Channel;
+use hsdk_examples::media::Channel;
 
 /// Height by width, on a scale of 0 to 255.
 type Plane = Tensor<f32, Dyn2>;

@@ -7,9 +7,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use hsdk_examples::Staged;
+use hsdk_examples::media::Kind;
 use image::ImageFormat;
 
-use crate::input::Kind;
+/// Where the results go, at one byte per pixel.
+pub(crate) trait WriteFrames: Send + 'static {
+    /// `extents` are the height and the width.
+    fn write(&mut self, frame: &[u8], extents: [usize; 2]) -> Result<()>;
+}
 
 pub(crate) struct Output {
     /// What messages call it.

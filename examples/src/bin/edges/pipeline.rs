@@ -1,10 +1,11 @@
 //! The graph, and the operators at its two ends.
 
 use hsdk_core::prelude::*;
+use hsdk_examples::media::{Channel, Format, ReadFrames};
 use indicatif::ProgressBar;
 
-use crate::frame::{Channel, Format, ReadFrames, WriteFrames};
 use crate::operators::{Blur, Grey, Round, Sobel};
+use crate::output::WriteFrames;
 
 /// The whole program, as a graph. All of a frame's GPU work, copies included, is one launch.
 pub(crate) fn edges<T: Channel>(

@@ -8,11 +8,9 @@ use std::io::{self, BufRead, ErrorKind, Read};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use hsdk_examples::media::{Channel, Format, Input, ReadFrames, Size, flatten};
 
-use crate::frame::{Channel, Format, ReadFrames, Size, WriteFrames};
-use crate::input::Input;
-use crate::output::Output;
-use crate::transparency;
+use crate::output::{Output, WriteFrames};
 
 const FRAME: &[u8] = b"FRAME\n";
 const MAX_LINE: usize = 4096;
@@ -57,7 +55,7 @@ impl Reader {
         if self.header.has_alpha {
             let mut alphas = vec![T::zeroed(); luma.len()];
             read_plane(bytes, &mut alphas)?;
-            transparency::flatten(self.header.format, luma, &alphas);
+            flatten(self.header.format, luma, &alphas);
         }
         Ok(true)
     }

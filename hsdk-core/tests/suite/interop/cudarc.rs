@@ -1,12 +1,13 @@
-//! cudarc's launch builder, cuBLAS and cuFFT, in a region.
+//! cudarc's launch builder, cuBLAS, cuDNN and cuFFT, in a region.
 
 use hsdk_core::interop::cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N;
 use hsdk_core::interop::cudarc::cublas::{Gemm, GemmConfig};
+use hsdk_core::interop::cudarc::cudnn::{result as cudnn, sys};
 use hsdk_core::interop::cudarc::cufft::CudaFft;
 use hsdk_core::interop::cudarc::cufft::sys::cufftType::CUFFT_R2C;
 use hsdk_core::interop::cudarc::driver::{self, CudaFunction, DeviceSlice, PushKernelArg};
 use hsdk_core::interop::cudarc::nvrtc::Ptx;
-use hsdk_core::interop::{Cublas, Cufft};
+use hsdk_core::interop::{Cublas, Cudnn, Cufft};
 use hsdk_core::prelude::*;
 use hsdk_core::testing::{self, Feed};
 
@@ -158,4 +159,74 @@ fn they_replay_in_one_region_also_in_a_green_context() {
         let results = testing::assert_same_captured_and_ordinary(all_three, options);
         assert_eq!(results.tensors::<Complex<f32>>("spectrum"), expected);
     }
+}
+
+/// With cuDNN if it is to `use_cudnn`, and otherwise with a function of the host.
+#[operator(capture_eligible)]
+#[input(input: Four)]
+#[output(output: Four)]
+struct Doubled {
+    use_cudnn: bool,
+    cudnn: Option<Cudnn>,
+}
+
+impl Capture for Doubled {
+    fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
+        self.cudnn = self.use_cudnn.then(|| Cudnn::new(cx, 256)).transpose()?;
+        Ok(())
+    }
+
+    fn record(&self, io: DoubledPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+        let Some(handle) = &self.cudnn else {
+            return gpu.on_host::<(*const f32, *mut f32)>((io.input, io.output), |(x, y)| {
+                y.iter_mut().zip(x).for_each(|(y, x)| *y = 2.0 * x);
+                Ok(())
+            });
+        };
+        let (layout, float) =
+            (sys::cudnnTensorFormat_t::CUDNN_TENSOR_NCHW, sys::cudnnDataType_t::CUDNN_DATA_FLOAT);
+        // SAFETY: both tensors have the four floats that are described.
+        unsafe {
+            gpu.cudnn::<(*const f32, *mut f32)>(
+                handle,
+                (io.input, io.output),
+                move |call, (x, y)| {
+                    assert!(!call.workspace.is_null() && call.workspace_bytes == 256);
+                    let four = cudnn::create_tensor_descriptor()?;
+                    cudnn::set_tensor4d_descriptor(four, layout, float, [1, 4, 1, 1])?;
+                    let [two, zero] = [&2.0_f32, &0.0].map(|it| std::ptr::from_ref(it).cast());
+                    sys::cudnnAddTensor(call.handle, two, four, x.cast(), zero, four, y.cast())
+                        .result()?;
+                    Ok(cudnn::destroy_tensor_descriptor(four)?)
+                },
+            )
+        }
+    }
+}
+
+fn assert_doubles_only_with(use_cudnn: bool, backend: Backend, refusal: &str) {
+    let doubled = |use_cudnn| {
+        graph! {
+            let source = Feed::new([[0.0, 1.0, 2.0, 3.0], [4.0, -1.0, -1.0, 0.0]]);
+            let doubled = Doubled { use_cudnn, cudnn: None };
+            source -> doubled;
+            region work: cuda_graph { doubled }
+        }
+    };
+    let options = Options::new().backend(backend).profile(Profile::RealTime);
+    let results =
+        testing::assert_same_captured_and_ordinary(|| doubled(use_cudnn), options.clone());
+    assert_eq!(results.tensors::<f32>("doubled"), [[0.0, 2.0, 4.0, 6.0], [8.0, -2.0, -2.0, 0.0]]);
+    assert_fails(testing::run(doubled(!use_cudnn), options), 308, &["`doubled`", refusal]);
+}
+
+#[test]
+fn the_host_runs_a_host_function_and_refuses_cudnn() {
+    assert_doubles_only_with(false, Backend::Host, "need a GPU");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_gpu_runs_cudnn_and_refuses_a_host_function() {
+    assert_doubles_only_with(true, Backend::Cuda, "`on_host` needs the host back end");
 }

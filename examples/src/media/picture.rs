@@ -1,30 +1,30 @@
-//! Decodes a PNG or JPEG picture, and encodes a grey PNG.
+//! Decodes a PNG or JPEG picture.
 
 use std::io::{Cursor, ErrorKind, Read};
-use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
-use image::codecs::png::{PngDecoder, PngEncoder};
+use anyhow::{Context, Result, anyhow, ensure};
+use image::codecs::png::PngDecoder;
 use image::metadata::Orientation;
-use image::{ColorType, DynamicImage, GrayImage, ImageEncoder, RgbImage};
+use image::{ColorType, DynamicImage, GrayImage, RgbImage};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use crate::frame::{Channel, Format, ReadFrames, Size, WriteFrames};
-use crate::input::{Input, Kind};
-use crate::output::Output;
-use crate::{jpeg, transparency};
+use super::frame::{Channel, Format, ReadFrames, Size};
+use super::input::{Input, Kind};
+use super::{jpeg, transparency};
 
 /// A picture with as many bits and channels as its file needs, and no alpha.
-pub(crate) enum Decoded {
+pub enum Decoded {
+    /// With eight bits.
     Narrow(Picture<u8>),
+    /// With sixteen.
     Wide(Picture<u16>),
 }
 
 /// An input of one frame.
-pub(crate) struct Picture<T> {
+pub struct Picture<T> {
     format: Format,
     /// `None` once it has been read.
     pixels: Option<Vec<T>>,
@@ -56,23 +56,53 @@ impl<T: Channel> ReadFrames<T> for Picture<T> {
     }
 }
 
-pub(crate) fn decode(mut input: Input) -> Result<Decoded> {
-    let image = read_upright(&mut input).with_context(|| format!("cannot read {}", input.name))?;
-    let size = Size::new(image.width().into(), image.height().into())?;
-    let colour = image.color();
-    Ok(match colour {
-        ColorType::L8 | ColorType::La8 | ColorType::Rgb8 | ColorType::Rgba8 => {
-            Decoded::Narrow(Picture::new(size, colour, image.into_bytes()))
-        }
-        ColorType::L16 => Decoded::Wide(Picture::new(size, colour, image.into_luma16().into_raw())),
-        ColorType::La16 => {
-            Decoded::Wide(Picture::new(size, colour, image.into_luma_alpha16().into_raw()))
-        }
-        ColorType::Rgb16 => {
-            Decoded::Wide(Picture::new(size, colour, image.into_rgb16().into_raw()))
-        }
-        _ => Decoded::Wide(Picture::new(size, ColorType::Rgba16, image.into_rgba16().into_raw())),
-    })
+impl Decoded {
+    /// Reads a whole picture, and turns it as its EXIF orientation says.
+    pub fn read(mut input: Input) -> Result<Self> {
+        ensure!(
+            input.kind != Kind::Y4m,
+            "cannot read {}: it is a video, not a picture",
+            input.name
+        );
+        let image =
+            read_upright(&mut input).with_context(|| format!("cannot read {}", input.name))?;
+        let size = Size::new(image.width().into(), image.height().into())?;
+        let colour = image.color();
+        Ok(match colour {
+            ColorType::L8 | ColorType::La8 | ColorType::Rgb8 | ColorType::Rgba8 => {
+                Self::Narrow(Picture::new(size, colour, image.into_bytes()))
+            }
+            ColorType::L16 => {
+                Self::Wide(Picture::new(size, colour, image.into_luma16().into_raw()))
+            }
+            ColorType::La16 => {
+                Self::Wide(Picture::new(size, colour, image.into_luma_alpha16().into_raw()))
+            }
+            ColorType::Rgb16 => {
+                Self::Wide(Picture::new(size, colour, image.into_rgb16().into_raw()))
+            }
+            _ => Self::Wide(Picture::new(size, ColorType::Rgba16, image.into_rgba16().into_raw())),
+        })
+    }
+
+    /// Its size, and three bytes for each pixel.
+    pub fn into_rgb(self) -> (Size, Vec<u8>) {
+        let (format, bytes) = match self {
+            Self::Narrow(Picture { format, pixels }) => (format, pixels.unwrap_or_default()),
+            Self::Wide(Picture { format, pixels }) => {
+                let narrow = |&it: &u16| u8::saturating_from((u64::from(it) + 128) / 257);
+                (format, pixels.iter().flatten().map(narrow).collect())
+            }
+        };
+        (
+            format.size,
+            if format.channels == 3 {
+                bytes
+            } else {
+                bytes.into_iter().flat_map(|it| [it; 3]).collect()
+            },
+        )
+    }
 }
 
 fn read_upright(input: &mut Input) -> Result<DynamicImage> {
@@ -135,24 +165,4 @@ fn decode_jpeg(file: &[u8]) -> Result<Stored> {
         RgbImage::from_raw(width, height, decoder.decode().map_err(explain)?).map(Into::into)
     };
     Ok((image.context("the JPEG has too few pixels")?, decoder.exif().cloned()))
-}
-
-/// Writes a frame as a grey PNG.
-pub(crate) struct Writer {
-    output: Arc<Output>,
-}
-
-impl Writer {
-    pub(crate) fn new(output: Arc<Output>) -> Self {
-        Self { output }
-    }
-}
-
-impl WriteFrames for Writer {
-    fn write(&mut self, frame: &[u8], [height, width]: [usize; 2]) -> Result<()> {
-        let mut file = Vec::new();
-        let (width, height) = (width.try_into()?, height.try_into()?);
-        PngEncoder::new(&mut file).write_image(frame, width, height, ColorType::L8.into())?;
-        self.output.write(&file)
-    }
 }

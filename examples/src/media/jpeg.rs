@@ -12,7 +12,7 @@ const END_OF_IMAGE: u8 = 0xd9;
 const START_OF_SCAN: u8 = 0xda;
 
 /// The file without stray bytes. Where it ends early, the rest is left for the decoder to report.
-pub(crate) fn tidy(file: &[u8]) -> Result<Vec<u8>> {
+pub(super) fn tidy(file: &[u8]) -> Result<Vec<u8>> {
     let (mut tidy, mut rest) = (file[..2].to_vec(), &file[2..]);
     let (mut follows_scan_header, mut progress) = (false, Progress::default());
     // 0xd0 to 0xd7 are restart markers, which belong to a scan's data.

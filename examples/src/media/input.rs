@@ -7,25 +7,30 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
+/// The format of a file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+#[expect(missing_docs, reason = "each is named after its format")]
+pub enum Kind {
     Png,
     Jpeg,
     Y4m,
 }
 
-pub(crate) struct Input {
+/// A file or a pipe of a known format.
+pub struct Input {
     /// What messages call it.
-    pub(crate) name: String,
-    pub(crate) kind: Kind,
+    pub name: String,
+    /// What its first bytes say.
+    pub kind: Kind,
     /// The number of bytes, which a pipe cannot tell.
-    pub(crate) len: Option<u64>,
+    pub len: Option<u64>,
     /// All of it, from the first byte.
-    pub(crate) bytes: Box<dyn BufRead + Send>,
+    pub bytes: Box<dyn BufRead + Send>,
 }
 
 impl Input {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
+    /// `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self> {
         let (name, file) = if path == "-" {
             ("standard input".to_owned(), io::stdin().as_fd().try_clone_to_owned().map(File::from))
         } else {

@@ -1,4 +1,4 @@
-//! What the pipeline needs to know about frames, whichever file they come from.
+//! What a pipeline needs to know about frames, whichever file they come from.
 
 use std::fmt;
 
@@ -10,14 +10,14 @@ const MAX_PIXELS: u64 = 250_000_000;
 
 /// A frame's width and height: at least one pixel, and no more than the limit.
 #[derive(Clone, Copy)]
-pub(crate) struct Size {
+pub struct Size {
     width: usize,
     height: usize,
 }
 
 impl Size {
     /// Checks what a header claims, before anything is allocated for it.
-    pub(crate) fn new(width: u64, height: u64) -> Result<Self> {
+    pub fn new(width: u64, height: u64) -> Result<Self> {
         let pixels = width.saturating_mul(height);
         ensure!(pixels > 0, "its size is {width}x{height}, so it has no pixels");
         ensure!(
@@ -28,11 +28,13 @@ impl Size {
         Ok(Self { width: width.try_into()?, height: height.try_into()? })
     }
 
-    pub(crate) fn width(self) -> usize {
+    /// In pixels.
+    pub fn width(self) -> usize {
         self.width
     }
 
-    pub(crate) fn height(self) -> usize {
+    /// In pixels.
+    pub fn height(self) -> usize {
         self.height
     }
 }
@@ -45,18 +47,19 @@ impl fmt::Display for Size {
 
 /// How an input's frames lie in memory: row by row, with each pixel's channels together.
 #[derive(Clone, Copy)]
-pub(crate) struct Format {
-    pub(crate) size: Size,
+pub struct Format {
+    /// That of each frame.
+    pub size: Size,
     /// 1 for grey, or 3 for red, green and blue.
-    pub(crate) channels: usize,
+    pub channels: usize,
     /// The value of a channel without light. Only video of limited range has values below it.
-    pub(crate) black: u16,
+    pub black: u16,
     /// The value of a channel at full brightness.
-    pub(crate) white: u16,
+    pub white: u16,
 }
 
 /// The type of one channel of a pixel.
-pub(crate) trait Channel: Integer + Into<f32> + Into<u16> {
+pub trait Channel: Integer + Into<f32> + Into<u16> {
     /// The alpha of a pixel that hides what is behind it.
     const OPAQUE: u16;
 
@@ -81,15 +84,10 @@ impl Channel for u16 {
 }
 
 /// Where frames come from.
-pub(crate) trait ReadFrames<T>: Send + 'static {
+pub trait ReadFrames<T>: Send + 'static {
+    /// That of all its frames.
     fn format(&self) -> Format;
 
     /// Fills `frame`, or returns `false` if the input has ended.
     fn read(&mut self, frame: &mut [T]) -> Result<bool>;
-}
-
-/// Where the results go, at one byte per pixel.
-pub(crate) trait WriteFrames: Send + 'static {
-    /// `extents` are the height and the width.
-    fn write(&mut self, frame: &[u8], extents: [usize; 2]) -> Result<()>;
 }

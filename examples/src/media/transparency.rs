@@ -3,11 +3,11 @@
 //! Any one background would hide the outline of a shape of its own brightness, as of a black or a white
 //! logo. So the frame decides which it gets.
 
-use crate::frame::{Channel, Format};
+use super::frame::{Channel, Format};
 
 /// Blends each pixel with white, black or the grey between them: the first of those that the fewest
 /// visible pixels resemble. `alphas` has a value for each pixel.
-pub(crate) fn flatten<T: Channel>(format: Format, pixels: &mut [T], alphas: &[T]) {
+pub fn flatten<T: Channel>(format: Format, pixels: &mut [T], alphas: &[T]) {
     let (black, white) = (u64::from(format.black), u64::from(format.white));
     let hidden_by = |&background: &u64| -> u64 {
         let is_alike = |pixel| 8 * luma(pixel).abs_diff(background) < white - black;
