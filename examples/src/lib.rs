@@ -64,6 +64,8 @@ pub fn percentile(samples: &mut [f64], percent: usize) -> f64 {
 #[doc = include_str!("../../docs/iterative-work.md")]
 #[doc = include_str!("../../docs/gpu-work.md")]
 #[doc = include_str!("../../docs/kernels.md")]
+#[doc = include_str!("../../docs/stock-operators.md")]
+#[doc = include_str!("../../docs/recordings.md")]
 #[doc = include_str!("../../docs/running.md")]
 #[doc = include_str!("../../docs/observing.md")]
 #[doc = include_str!("../../docs/testing.md")]

@@ -10,6 +10,8 @@ use crate::without_parameters;
 
 /// The longest side of a footprint.
 const MAX_SIDE: usize = 255;
+/// Up to so many rows of an ellipse each have their own loop. More would take long to compile.
+const MAX_WRITTEN_OUT: usize = 9;
 
 /// Gives the median of three by three pixels, as OpenCV's `medianBlur` does. The border is clamped.
 #[operator(capture_eligible)]
@@ -74,35 +76,65 @@ impl Footprint {
         };
         reach.round_ties_even() as i32
     }
+}
+
+#[derive(Debug)]
+struct Neighbours {
+    footprint: Footprint,
+    /// That of each row, from the middle outwards.
+    reaches: Buffer<i32>,
+}
+
+impl Neighbours {
+    fn new(footprint: Footprint) -> Self {
+        let down = (footprint.size()[0].min(MAX_SIDE) / 2) as i32;
+        let reaches: Vec<_> = (0..=down).map(|dy| footprint.reach(dy)).collect();
+        Self { footprint, reaches: Buffer::from_slice(&reaches) }
+    }
 
     /// Clamping leads to a pixel within the footprint, so it is as if those outside the picture were left out.
     fn apply<T: Real, S: Shape>(
-        self,
+        &self,
         gpu: &mut Gpu<'_>,
         input: ReadView<'_, Tensor<T, S>>,
         output: WriteView<'_, Tensor<T, S>>,
         choose: fn(Val<T>, Val<T>) -> Val<T>,
     ) -> Result<()> {
-        let (picture, down) = (pixels(&input).border(Border::Clamp), (self.size()[0] / 2) as i32);
-        let along_row = |first, [y, x, channel]: [Val<i32>; 3], dy: i32| {
-            let reach = self.reach(dy);
-            fold(-reach..=reach, first, |best, dx| {
-                choose(best, picture.at([y + dy, x + dx, channel]))
-            })
+        let picture = pixels(&input).border(Border::Clamp);
+        let [down, across] = self.footprint.size().map(|side| (side / 2) as i32);
+        let along = |first, reach: i32, at: &dyn Fn(Val<i32>) -> Val<T>| {
+            fold(-reach..=reach, first, |best, step| choose(best, at(step)))
         };
-        if !matches!(self, Self::Rectangle(_)) {
-            return generate(gpu, output, |index| {
-                (-down..=down).fold(picture.at(index), |best, dy| along_row(best, index, dy))
-            });
+        let along_row = |first, [y, x, channel]: [Val<i32>; 3], dy: i32| {
+            along(first, self.footprint.reach(dy), &|dx| picture.at([y + dy, x + dx, channel]))
+        };
+        match self.footprint {
+            Footprint::Rectangle(_) => {
+                let rows = gpu.scratch::<T, 3>(axes(input.extents()))?;
+                gpu.generate(&rows, |index| along_row(picture.at(index), index, 0))?;
+                let rows = rows.border(Border::Clamp);
+                generate(gpu, output, |index @ [y, x, channel]| {
+                    along(rows.at(index), down, &|dy| rows.at([y + dy, x, channel]))
+                })
+            }
+            Footprint::Cross(_) => generate(gpu, output, |index @ [y, x, channel]| {
+                let row = along_row(picture.at(index), index, 0);
+                along(row, down, &|dy| picture.at([y + dy, x, channel]))
+            }),
+            Footprint::Ellipse([rows, _]) if rows <= MAX_WRITTEN_OUT => {
+                generate(gpu, output, |index| {
+                    (-down..=down).fold(picture.at(index), |best, dy| along_row(best, index, dy))
+                })
+            }
+            Footprint::Ellipse(_) => generate(gpu, output, |index @ [y, x, channel]| {
+                fold(-down..=down, picture.at(index), |best, dy| {
+                    let reach = (&self.reaches).border(Border::Clamp).at([dy.abs()]);
+                    along(best, across, &|dx| {
+                        picture.at([y + dy, x + dx.min(reach).max(-reach), channel])
+                    })
+                })
+            }),
         }
-        let rows = gpu.scratch::<T, 3>(axes(input.extents()))?;
-        gpu.generate(&rows, |index| along_row(picture.at(index), index, 0))?;
-        let rows = rows.border(Border::Clamp);
-        generate(gpu, output, |index @ [y, x, channel]| {
-            fold(-down..=down, rows.at(index), |best, dy| {
-                choose(best, rows.at([y + dy, x, channel]))
-            })
-        })
     }
 }
 
@@ -111,14 +143,14 @@ macro_rules! morphology {
         $(#[$doc])*
         #[operator(capture_eligible)]
         #[input(input: Tensor<T, S>)]
-        #[output(output: Tensor<T, S>, shape = self.0.check().and(checked_axes(input)).map(|_| input)?)]
+        #[output(output: Tensor<T, S>, shape = self.0.footprint.check().and(checked_axes(input)).map(|_| input)?)]
         #[derive(Debug)]
-        pub struct $name<T: Real, S: PictureShape>(Footprint, PhantomData<(T, S)>);
+        pub struct $name<T: Real, S: PictureShape>(Neighbours, PhantomData<(T, S)>);
 
         impl<T: Real, S: PictureShape> $name<T, S> {
             /// Over these neighbours.
             pub fn new(footprint: Footprint) -> Self {
-                Self(footprint, PhantomData)
+                Self(Neighbours::new(footprint), PhantomData)
             }
         }
 

@@ -152,11 +152,21 @@ fn other_weights_are_refused_with_the_cause() {
     }
 }
 
-/// The figures are those of timm's own preprocessing and network in `f32`.
+/// The figures are those of timm's own preprocessing and network in `f32`. Pillow rounds between its two passes, and
+/// decodes JPEG a little differently.
 #[test]
 #[ignore = "fetches the weights unless HSDK_WEIGHTS names them, and needs scikit-image's data folder in HSDK_PHOTOS"]
 fn photographs_get_the_answers_of_pytorch() {
-    const ANSWERS: &[(&str, usize, f64)] = &[("chelsea.png", 285, 0.96)];
+    const ANSWERS: &[(&str, usize, f64)] = &[
+        ("chelsea.png", 285, 0.961),
+        ("coffee.png", 967, 0.999),
+        ("motorcycle_left.png", 665, 0.836),
+        ("camera.png", 872, 0.990),
+        ("coins.png", 677, 0.208),
+        ("clock_motion.png", 971, 0.870),
+        ("rocket.jpg", 540, 0.603),
+        ("retina.jpg", 117, 0.533),
+    ];
     let photos = PathBuf::from(std::env::var_os("HSDK_PHOTOS").expect("HSDK_PHOTOS is set"));
     let folder = Folder::new();
     let mut command = classify(&folder, "--json");
@@ -168,6 +178,6 @@ fn photographs_get_the_answers_of_pytorch() {
     assert_eq!(lines.len(), ANSWERS.len());
     for (line, &(name, class, probability)) in lines.iter().zip(ANSWERS) {
         let best = top(line)[0];
-        assert!(best.0 == class && (best.1 - probability).abs() < 0.01, "{name}: {best:?}");
+        assert!(best.0 == class && (best.1 - probability).abs() < 0.03, "{name}: {best:?}");
     }
 }
