@@ -83,38 +83,35 @@ pub(crate) fn list_extents<S: BlockShape>(
 }
 
 /// What [`TopK`] gives, as `[rows, count, 2]`. Each round finds the largest of the values that rank below the last.
+///
+/// It joins the list at the end, and the others move up. So all rounds have the same kernels, which are compiled once.
 pub(crate) fn largest<'a>(
     gpu: &mut Gpu<'a>,
     values: &impl Elements<Item: Real, Place: GpuVisible, Rank = [usize; 2]>,
     extents @ [rows, _]: [usize; 2],
     count: usize,
 ) -> Result<Scratch<'a, f32, 3>> {
-    let (values, list) = (values.border(Border::Clamp), gpu.scratch::<f32, 3>([rows, count, 2])?);
-    gpu.fill(&list, f32::NAN)?;
-    let mut previous: Option<Scratch<'_, f32, 2>> = None;
-    for rank in 0..count {
+    let (values, end) = (values.border(Border::Clamp), count as i32 - 1);
+    let mut list = gpu.scratch::<f32, 3>([rows, count, 2])?;
+    gpu.generate(&list, |[_, _, part]| part.eq(0).select::<f32>(-1.0, f32::INFINITY))?;
+    for _ in 0..count {
         let candidate = |index @ [row, place]: [Val<i32>; 2]| {
             let value = values.at(index).cast::<f32>();
-            let Some(previous) = &previous else { return value };
-            let [previous_place, previous_value] = [0, 1].map(|part| previous.at((row, part)));
+            let [previous_place, previous_value] = [0, 1].map(|part| list.at((row, end, part)));
             let is_behind = value.eq(previous_value) & place.cast::<f32>().gt(previous_place);
             (value.lt(previous_value) | is_behind).select(value, f32::NAN)
         };
         let (candidates, best) = (gpu.scratch::<f32, 2>(extents)?, gpu.scratch::<i32, 1>([rows])?);
         gpu.generate(&candidates, candidate)?;
         gpu.reduce(ArgMax, &candidates, [1], &best)?;
-        let found = gpu.scratch::<f32, 2>([rows, 2])?;
-        gpu.generate(
-            (&found, list.slice((.., rank..=rank, ..)).reshape([rows, 2])),
-            |[row, part]| {
-                let (place, value) = (best.at([row]), candidate([row, best.at([row])]));
-                let entry = part
-                    .eq(0)
-                    .select::<f32>(value.is_nan().select::<f32>(-1.0, place.cast::<f32>()), value);
-                (entry, entry)
-            },
-        )?;
-        previous = Some(found);
+        let next = gpu.scratch([rows, count, 2])?;
+        gpu.generate(&next, |[row, rank, part]| {
+            let (place, value) = (best.at([row]), candidate([row, best.at([row])]));
+            let place = value.is_nan().select::<f32>(-1.0, place.cast::<f32>());
+            let kept = list.at([row, (rank + 1).min(end), part]);
+            rank.eq(end).select::<f32>(part.eq(0).select::<f32>(place, value), kept)
+        })?;
+        list = next;
     }
     Ok(list)
 }

@@ -128,7 +128,7 @@ impl Neighbours {
             }
             Footprint::Ellipse(_) => generate(gpu, output, |index @ [y, x, channel]| {
                 fold(-down..=down, picture.at(index), |best, dy| {
-                    let reach = (&self.reaches).border(Border::Clamp).at([dy.abs()]);
+                    let reach = self.reaches.border(Border::Clamp).at([dy.abs()]);
                     along(best, across, &|dx| {
                         picture.at([y + dy, x + dx.min(reach).max(-reach), channel])
                     })
