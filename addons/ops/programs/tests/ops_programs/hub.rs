@@ -64,14 +64,14 @@ fn the_names_are_fetched_once_and_again_if_they_have_been_spoilt() {
     let (config, mut command) =
         (json!({ "id2label": names }).to_string(), classify(&folder, "in --weights net"));
     serve(&mut command, "200 OK", config.len(), config);
-    let named = text(&command.succeeds().stdout);
-    assert_eq!(named.matches("  thing ").count(), 5);
-    assert_eq!(text(&classify(&folder, "in --weights net").succeeds().stdout), named);
+    let printed = text(&command.succeeds().stdout);
+    assert_eq!(printed.matches("  thing ").count(), 5);
+    assert_eq!(text(&classify(&folder, "in --weights net").succeeds().stdout), printed);
 
     folder.write("cache/models/microsoft/resnet-50/config.json", b"{");
     let output = classify(&folder, "in --weights net").succeeds();
     let messages = text(&output.stderr);
-    assert_eq!(text(&output.stdout), named.replace("thing", "class"));
+    assert_eq!(text(&output.stdout), printed.replace("thing", "class"));
     assert!(
         messages.contains("is fetched again") && messages.contains("only numbers"),
         "{messages}"

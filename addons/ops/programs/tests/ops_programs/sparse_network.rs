@@ -133,9 +133,9 @@ fn pooled(planes: &Planes) -> Planes {
     let (wide, narrow) = (SIDE / 2, SIDE / 4);
     let around = |place: usize| (2 * place).saturating_sub(1)..=2 * place + 1;
     let largest = |plane: &[f32], place: usize| {
-        let places =
+        let window =
             around(place / narrow).flat_map(|y| around(place % narrow).map(move |x| y * wide + x));
-        places.map(|it| plane[it]).fold(0.0, f32::max)
+        window.map(|it| plane[it]).fold(0.0, f32::max)
     };
     planes.iter().map(|plane| (0..narrow * narrow).map(|it| largest(plane, it)).collect()).collect()
 }
