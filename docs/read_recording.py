@@ -2,6 +2,7 @@
 
 import struct
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -24,9 +25,11 @@ def tensors(path: str) -> Iterator[tuple[int, int, np.ndarray]]:
                 rank = len(record.metadata["shape"].replace(",", " ").split())
                 header = struct.Struct(f"<IIQQ{rank}Q")
             elif isinstance(record, Message):
-                _checksum, _flags, frame_id, _sequence, *shape = header.unpack_from(record.data)
+                checksum, _flags, frame_id, _sequence, *shape = header.unpack_from(record.data)
                 if len(record.data) < header.size + element.itemsize * np.prod(shape):
                     return
+                if checksum != zlib.crc32(record.data[4:], zlib.crc32(struct.pack("<Q", record.log_time))):
+                    raise ValueError(f"message {record.sequence} of {path} is damaged")
                 yield frame_id, record.log_time, np.frombuffer(record.data, element, offset=header.size).reshape(shape)
 
 
@@ -34,5 +37,5 @@ if __name__ == "__main__":
     first = None
     for frame_id, time, tensor in tensors(sys.argv[1]):
         first = first or time
-        values = f"{tensor.dtype} {tensor.shape}, from {tensor.min()} to {tensor.max()}"
+        values = f"{tensor.dtype} {tensor.shape}" + (f", from {tensor.min()} to {tensor.max()}" if tensor.size else "")
         print(f"frame {frame_id} at {(time - first) / 1e9:.3f} s: {values}")

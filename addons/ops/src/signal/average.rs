@@ -66,7 +66,8 @@ impl<S: Shape> Capture for Average<S> {
                 None => 1.0 / (seen + 1).cast::<f64>(),
                 Some(weight) => seen.eq(0).select(1.0, weight),
             };
-            let mean = mean * (1.0 - weight) + x.cast::<f64>() * weight;
+            let mean =
+                weight.eq(1.0).select::<f64>(0.0, mean * (1.0 - weight)) + x.cast::<f64>() * weight;
             (mean.cast(), mean)
         })?;
         gpu.map(&self.seen, &self.seen, |seen| seen + 1)

@@ -10,8 +10,8 @@ use crate::scores::{largest, list_extents};
 
 /// Lists the highest peaks of each row as `[position, height]`, the highest first. If there are too few, `[-1, NaN]` fills the list.
 ///
-/// A peak is higher than its neighbours, as for `scipy.signal.argrelmax` with `order`. But those behind it may be as high, so that
-/// a level top counts once, at its start. The first and the last sample are no peaks.
+/// A peak is higher than its neighbours, as for `scipy.signal.argrelmax` with `order`. But a level top counts too, at its start, if
+/// what follows it is lower. The first and the last sample are no peaks.
 #[operator(capture_eligible)]
 #[input(input: Tensor<f32, S>)]
 #[output(output: Tensor<f32, S::Pairs>, shape = self.extents(input)?)]
@@ -63,11 +63,29 @@ impl<S: BlockShape> Capture for Peaks<S> {
         let extents @ [count, len] = axes(io.input.extents());
         let input =
             rows(&io.input).border(if self.is_circular { Border::Wrap } else { Border::Clamp });
+        // Equal neighbours make a run, and these are numbered.
+        let (changes, runs) = (gpu.scratch::<u8, 2>(extents)?, gpu.scratch::<i32, 2>(extents)?);
+        gpu.generate(&changes, |index @ [row, place]| {
+            (place.gt(0) & input.at(index).ne(input.at([row, place - 1]))).cast()
+        })?;
+        gpu.prefix_sum(&changes, &runs)?;
+        let (runs, steps) = (runs.border(Border::Constant(i32::MAX)), len.ilog2() + 1);
+        let end_of_run = |row: Val<i32>, run: Val<i32>| {
+            fold(0..steps, 0_i32, |end, step| {
+                let further = end + (Val::from(1_i32) << (steps - 1 - step.cast::<u32>()));
+                runs.at([row, further - 1]).le(run).select(further, end)
+            })
+        };
+
         let peaks = gpu.scratch::<f32, 2>(extents)?;
         gpu.generate(&peaks, |index @ [row, place]| {
-            let (height, is_inside) =
-                (input.at(index), place.lt(len as i32 - 1) | self.is_circular);
-            let is_peak = fold(1..=self.neighbours, is_inside, |is_peak, distance| {
+            let (height, end) = (input.at(index), end_of_run(row, runs.at(index)));
+            let mut behind = input.at([row, end]);
+            if self.is_circular {
+                behind =
+                    behind.eq(height).select(input.at([row, end_of_run(row, 0.into())]), behind);
+            }
+            let is_peak = fold(1..=self.neighbours, height.gt(behind), |is_peak, distance| {
                 is_peak
                     & height.gt(input.at([row, place - distance]))
                     & height.ge(input.at([row, place + distance]))

@@ -1,18 +1,19 @@
 //! Computes a picture at another size, or between its pixels.
 
 use hsdk_core::prelude::*;
-use hsdk_core::{GpuVisible, WritableElements};
+use hsdk_core::{ElementType, GpuVisible, WritableElements};
 
 use super::picture::{Pixel, Pixels};
 
 /// How a picture is resized. In each way the outer edges of the two pictures coincide, and a pixel's value lies at its centre.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interpolation {
-    /// The pixel on which the centre falls: OpenCV's `INTER_NEAREST_EXACT`. Its `INTER_NEAREST` is half a pixel off.
+    /// The pixel on which the centre falls, or the later of two that it falls between. That is OpenCV's `INTER_NEAREST_EXACT`,
+    /// except that there rounding decides such a tie. Its `INTER_NEAREST` is half a pixel off.
     Nearest,
     /// Between the four nearest pixels: OpenCV's `INTER_LINEAR`. Fine patterns alias when it shrinks by more than two.
     Bilinear,
-    /// The mean over what the new pixel covers: OpenCV's `INTER_AREA`.
+    /// The mean over what the new pixel covers: OpenCV's `INTER_AREA`, which takes no such mean if one side grows while the other shrinks.
     Area,
     /// The Catmull-Rom spline, widened when shrinking so that nothing aliases: Pillow's `BICUBIC`, and PyTorch's with
     /// `antialias=True`.
@@ -38,9 +39,7 @@ pub(super) fn resize<T: Pixel, S: Shape>(
         }
         Interpolation::Bilinear => {
             return gpu.generate(output, |[y, x, channel]| {
-                T::nearest(bilinear([down.centre(y), across.centre(x)], |y, x| {
-                    input.at([y, x, channel]).cast()
-                }))
+                bilinear([down.centre(y), across.centre(x)], |y, x| input.at([y, x, channel]))
             });
         }
         Interpolation::Area => Filter::Box,
@@ -48,24 +47,34 @@ pub(super) fn resize<T: Pixel, S: Shape>(
     };
     let rows = gpu.scratch::<f32, 3>([height, from_width, channels])?;
     gpu.generate(&rows, |[y, x, channel]| {
-        down.filtered(filter, y, |y| input.at([y, x, channel]).cast())
+        down.filtered::<T>(filter, y, |y| input.at([y, x, channel]).cast())
     })?;
     let rows = rows.border(Border::Clamp);
     gpu.generate(output, |[y, x, channel]| {
-        T::nearest(across.filtered(filter, x, |x| rows.at([y, x, channel])))
+        T::nearest(across.filtered::<T>(filter, x, |x| rows.at([y, x, channel])))
     })
 }
 
 /// The value at a row and a column that need not be whole.
-pub(super) fn bilinear(
+pub(super) fn bilinear<T: Pixel>(
     place: [Val<f32>; 2],
-    at: impl Fn(Val<i32>, Val<i32>) -> Val<f32>,
-) -> Val<f32> {
+    at: impl Fn(Val<i32>, Val<i32>) -> Val<T>,
+) -> Val<T> {
     let [(y, down), (x, across)] = place.map(|it| (it.floor().cast::<i32>(), it - it.floor()));
-    let mix =
-        |first: Val<f32>, second: Val<f32>, share: Val<f32>| first * (1.0 - share) + second * share;
-    let [upper, lower] = [y, y + 1].map(|y| mix(at(y, x), at(y, x + 1), across));
-    mix(upper, lower, down)
+    let mix = |first: Val<f32>, second: Val<f32>, share: Val<f32>| {
+        first * (1.0 - share) + weighted::<T>(second, share)
+    };
+    let [upper, lower] = [y, y + 1].map(|y| mix(at(y, x).cast(), at(y, x + 1).cast(), across));
+    T::nearest(mix(upper, lower, down))
+}
+
+/// A NaN or an infinity, such as a hole in a depth map, does not spread to where it has no weight.
+fn weighted<T: Pixel>(value: Val<f32>, weight: Val<f32>) -> Val<f32> {
+    if ElementType::of::<T>().is_integer() {
+        value * weight
+    } else {
+        weight.eq(0.0).select(0.0, value * weight)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -97,7 +106,7 @@ impl Axis {
     }
 
     /// A weighted mean of the old pixels around a new one. What lies outside the picture has no weight.
-    fn filtered(
+    fn filtered<T: Pixel>(
         self,
         filter: Filter,
         place: Val<i32>,
@@ -119,7 +128,7 @@ impl Axis {
                 };
                 let weight =
                     (source.ge(0) & source.lt(self.from as i32)).select::<f32>(weight, 0.0);
-                (sum + weight * at(source), total + weight)
+                (sum + weighted::<T>(at(source), weight), total + weight)
             });
         sum / total
     }

@@ -57,7 +57,7 @@ impl<T: Pixel> Sampler<T> {
                 let [y, x] = place.map(|it| it.round_ties_even().cast::<i32>());
                 return input.at([y, x, channel]);
             }
-            T::nearest(bilinear(place, |y, x| input.at([y, x, channel]).cast()))
+            bilinear(place, |y, x| input.at([y, x, channel]))
         })
     }
 }

@@ -273,6 +273,7 @@ fn errors_name_their_cause() {
     let cases = [
         (changed(starts[3] + 1, &u64::MAX.to_le_bytes()), 1, "message 1: it is damaged"),
         (changed(starts[3] + 1, &(1_u64 << 40).to_le_bytes()), 1, "message 1: it is oversized"),
+        (changed(starts[3] + 2, &[4])[..starts[5]].to_vec(), 1, "message 1: it is oversized"),
         (changed(starts[5] - 1, &[9]), 2, "message 2: it is damaged: its checksum is wrong"),
         (
             [&VERSION_1[..starts[3]], &VERSION_1[starts[4]..]].concat(),

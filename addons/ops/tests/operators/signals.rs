@@ -101,6 +101,21 @@ fn peaks_are_listed_once_each() {
 }
 
 #[test]
+fn a_level_stretch_is_a_peak_only_if_it_falls() {
+    let heights = [0.0, 1.0, 1.0, 2.0, 2.0, 2.0, 0.0, 3.0, 3.0];
+    assert_near(&row(|| Peaks::new(2), &heights), &[3.0, 2.0, -1.0, NAN], 0.0);
+    for (heights, peak) in
+        [([3.0, 1.0, 0.0, 3.0, 3.0], [3.0, 3.0]), ([3.0, 4.0, 0.0, 3.0, 3.0], [1.0, 4.0])]
+    {
+        assert_near(
+            &row(|| Peaks::new(2).circular(), &heights),
+            &[peak[0], peak[1], -1.0, NAN],
+            0.0,
+        );
+    }
+}
+
+#[test]
 fn the_best_scores_come_first_and_a_nan_never() {
     let scores = [NAN, 2.0, f32::NEG_INFINITY, 7.0, 2.0, NAN];
     let expected = [3.0, 7.0, 1.0, 2.0, 4.0, 2.0, 2.0, f32::NEG_INFINITY, -1.0, NAN, -1.0, NAN];

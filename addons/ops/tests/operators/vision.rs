@@ -174,3 +174,31 @@ fn boxes_are_clipped_and_empty_ones_are_left_out() {
     forked!(Drawn: Tensor<u8, Dyn2>, boxes(&EDGES), DrawBoxes::new(&[1], 1) => picture, boxes);
     assert_eq!(grey(|| Drawn, [4, 4], &[0; 16]), [0, 0, 0, 0, 1, 1, 1, 0, 0, 0, 1, 0, 1, 1, 1, 0]);
 }
+
+#[test]
+fn a_centre_between_two_pixels_takes_the_later() {
+    assert_eq!(
+        grey(|| Resize::new([1, 9], Interpolation::Nearest), [1, 6], &SIX),
+        [1, 2, 2, 3, 4, 4, 5, 6, 6]
+    );
+}
+
+#[test]
+fn area_takes_the_mean_also_where_the_other_side_grows() {
+    assert_eq!(
+        grey(|| Resize::new([4, 1], Interpolation::Area), [2, 3], &[0, 0, 90, 3, 3, 3]),
+        [30, 30, 3, 3]
+    );
+}
+
+#[test]
+fn a_hole_does_not_spread_to_where_it_has_no_weight() {
+    let mut depths = [1.0_f32; 36];
+    depths[14] = f32::NAN;
+    for (side, how) in
+        [(3, Interpolation::Area), (6, Interpolation::Bilinear), (6, Interpolation::Cubic)]
+    {
+        let resized: Vec<f32> = apply(|| Resize::<_, Dyn2>::new([side; 2], how), [6, 6], &depths);
+        assert_eq!(resized.iter().filter(|it| it.is_nan()).count(), 1, "{how:?}");
+    }
+}

@@ -38,9 +38,10 @@ pub(super) fn convolve(
             1,
         );
     }
-    let floor = if layout.rectifies { 0.0 } else { f32::NEG_INFINITY };
+    // Unlike `max`, this keeps the NaN of an overflow.
+    let activated = |sum: f32| if layout.rectifies && sum < 0.0 { 0.0 } else { sum };
     for pixel in sums.chunks_exact_mut(channels) {
-        pixel.iter_mut().zip(&biases).for_each(|(sum, bias)| *sum = (*sum + bias).max(floor));
+        pixel.iter_mut().zip(&biases).for_each(|(sum, bias)| *sum = activated(*sum + bias));
     }
     output.convert_from_f32_slice(&sums);
 }

@@ -124,7 +124,7 @@ fn names_are_read_as_windows_saves_them() {
 
     folder.write("names", b"cat\ndog\n");
     classify(&folder, "in --weights net --names names")
-        .fails("2 lines, but the weights have 10 classes");
+        .fails("10 classes, but the number of its lines is 2");
 }
 
 #[test]

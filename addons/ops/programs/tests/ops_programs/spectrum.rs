@@ -93,6 +93,33 @@ fn the_last_samples_count_wherever_the_file_ends() {
 }
 
 #[test]
+fn a_burst_is_as_strong_at_the_start_as_at_the_end() {
+    let (burst, silence) = (tones(&TONES[..1], 1000), vec![Complex::ZERO; 16_384 - 1000]);
+    let [first, last] = [[&burst[..], &silence], [&silence[..], &burst]].map(|parts| {
+        peaks(
+            &spectrum(
+                &Folder::with_input(&encoded(&parts.concat(), "cf32")),
+                "in --rate 1M --json --peaks 1",
+            )
+            .succeeds(),
+        )
+    });
+    assert_near(&first, &last, [1.0, 0.01]);
+}
+
+#[test]
+fn a_few_samples_beyond_a_segment_add_no_peaks() {
+    for len in 4096..=4100 {
+        let folder = Folder::with_input(&encoded(&tones(&TONES[..1], len), "cf32"));
+        assert_near(
+            &peaks(&spectrum(&folder, "in --rate 1M --json").succeeds()),
+            &TONES[..1],
+            [5.0, 0.1],
+        );
+    }
+}
+
+#[test]
 fn a_tone_in_half_of_the_file_has_half_its_power_and_half_of_the_waterfall() {
     let halves = [[-250e3, 0.0], [125e3, -10.0]];
     let samples = halves.map(|it| tones(&[it], 100_000)).concat();
@@ -110,9 +137,9 @@ fn a_tone_in_half_of_the_file_has_half_its_power_and_half_of_the_waterfall() {
         ties[ties.len() / 2]
     };
     let columns: Vec<_> = levels.chunks(256).map(brightest).collect();
-    assert_eq!(columns.len(), 782);
+    assert_eq!(columns.len(), 783);
     assert!(
-        columns[..390].iter().all(|&it| it == 64) && columns[391..].iter().all(|&it| it == 160),
+        columns[..391].iter().all(|&it| it == 64) && columns[392..].iter().all(|&it| it == 160),
         "{columns:?}"
     );
 }
@@ -127,11 +154,9 @@ fn silence_has_no_peaks() {
 #[test]
 fn bad_input_is_refused_with_its_cause_and_leaves_an_older_waterfall() {
     let shorts = encoded(&tones(&TONES, 1000), "ci16");
-    for (file, cause) in [
-        (&[][..], "has 0 samples"),
-        (b"RIFF\0\0\0\0WAVEfmt ", "a WAV file"),
-        (&shorts, "`--format`"),
-    ] {
+    for (file, cause) in
+        [(&[][..], "`in` has 0"), (b"RIFF\0\0\0\0WAVEfmt ", "a WAV file"), (&shorts, "`--format`")]
+    {
         let folder = Folder::with_input(file);
         folder.write("out.png", b"older");
         spectrum(&folder, "in --rate 1 --waterfall out.png").fails(cause);

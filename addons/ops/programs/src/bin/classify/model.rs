@@ -55,7 +55,7 @@ fn lines(file: &[u8], classes: usize) -> Result<Vec<String>> {
     let names: Vec<_> = text.trim().lines().map(|it| it.trim().to_owned()).collect();
     ensure!(
         names.len() == classes,
-        "it has {} lines, but the weights have {classes} classes",
+        "the weights have {classes} classes, but the number of its lines is {}",
         names.len()
     );
     Ok(names)

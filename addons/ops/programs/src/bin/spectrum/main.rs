@@ -18,19 +18,17 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, value_parser};
-use hsdk_core::Report;
+use hsdk_core::{Complex, Report};
 use hsdk_examples::{RunFlags, exit_code, tell};
 use serde_json::json;
 
 use crate::pipeline::Pipeline;
 use crate::samples::{Format, Samples};
-use crate::segments::Segments;
+use crate::segments::{MIN_SAMPLES, Segments};
 use crate::waterfall::Waterfall;
 
 /// What is so far below the strongest peak may be one of its side lobes.
 const RANGE_DB: f64 = 90.0;
-/// Fewer have no window, and no spectrum to speak of.
-const MIN_SAMPLES: u64 = 4;
 
 /// Prints the strongest frequencies in a file of raw IQ samples.
 ///
@@ -93,16 +91,21 @@ fn run(arguments: &Arguments) -> Result<()> {
     // They are ranked by their bins, and a top between two bins may overtake some.
     let pipeline = Pipeline::start(segments, 2 * usize::from(arguments.peaks), &arguments.run)?;
 
-    let (mut block, mut peaks, mut blocks, mut total_weight) = (Vec::new(), Vec::new(), 0_u64, 0.0);
+    let (mut block, mut peaks, mut blocks, mut total_weight) =
+        (vec![Complex::ZERO; segments.hop()], Vec::new(), 0_u64, 0.0);
     samples.fill(&mut block, segments.block_len())?;
     let (count, name) = (samples.count, &samples.name);
-    ensure!(count >= MIN_SAMPLES, "{name} has {count} samples, but a spectrum needs {MIN_SAMPLES}");
+    ensure!(
+        count >= MIN_SAMPLES.into(),
+        "a spectrum needs {MIN_SAMPLES} samples, but {name} has {count}"
+    );
     while !block.is_empty() {
-        let results = pipeline.add(&block)?;
-        waterfall.iter_mut().for_each(|it| it.add(&results.powers, segments.weights(block.len())));
+        let first = if blocks == 0 { segments.hop() } else { 0 };
+        let (results, weights) =
+            (pipeline.add(&block, first)?, || segments.weights(first..block.len()));
+        waterfall.iter_mut().for_each(|it| it.add(&results.powers, weights()));
         peaks = results.peaks;
-        (blocks, total_weight) =
-            (blocks + 1, total_weight + segments.weights(block.len()).sum::<f64>());
+        (blocks, total_weight) = (blocks + 1, total_weight + weights().sum::<f64>());
         block.drain(..block.len().min(segments.block_step()));
         samples.fill(&mut block, segments.block_len())?;
     }

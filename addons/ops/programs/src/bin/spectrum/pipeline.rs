@@ -9,7 +9,7 @@ use crate::segments::{Segments, Taper};
 
 pub(crate) struct Pipeline {
     segments: Segments,
-    filled: DeviceParam<i32>,
+    filled: [DeviceParam<i32>; 2],
     blocks: Sender<Vec<Complex<f32>>>,
     peaks: Receiver<Tensor<f32, (Dyn, Fixed<2>), Pinned>>,
     powers: Receiver<Tensor<f32, Dyn2, Pinned>>,
@@ -31,7 +31,7 @@ impl Pipeline {
     ) -> anyhow::Result<Self> {
         let (inlet, blocks) = TensorInlet::<Complex<f32>, Dyn1>::new([segments.block_len()], 1);
         let ((peaks_outlet, peaks), (powers_outlet, powers)) = (Outlet::new(), Outlet::new());
-        let filled = DeviceParam::new(0);
+        let filled = [0; 2].map(DeviceParam::new);
         let graph = graph! {
             let source = inlet;
             let upload = Upload::new();
@@ -64,8 +64,10 @@ impl Pipeline {
         })
     }
 
-    pub(crate) fn add(&self, samples: &[Complex<f32>]) -> anyhow::Result<Results> {
-        self.filled.set(samples.len().try_into()?);
+    /// Those before `first` are only padding.
+    pub(crate) fn add(&self, samples: &[Complex<f32>], first: usize) -> anyhow::Result<Results> {
+        self.filled[0].set(first.try_into()?);
+        self.filled[1].set(samples.len().try_into()?);
         let mut block = samples.to_vec();
         block.resize(self.segments.block_len(), Complex::ZERO);
         // If it is refused, receiving tells why.

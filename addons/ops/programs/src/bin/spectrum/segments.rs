@@ -1,7 +1,9 @@
 //! Cuts a stream into segments that overlap by half, and tapers each.
 //!
-//! One starts at every half segment up to the very end. Those that the end cuts short get a window of their own length,
-//! so that the last samples count, and no sharp edge spreads them over the spectrum.
+//! One starts at every half segment, from before the first sample up to the very end. Those that an end cuts short get a window
+//! of their own length, so that the outermost samples count, and no sharp edge spreads them over the spectrum.
+
+use std::ops::Range;
 
 use hsdk_core::prelude::*;
 use hsdk_ops::WindowKind;
@@ -9,6 +11,8 @@ use hsdk_ops::WindowKind;
 const WINDOW: WindowKind = WindowKind::BlackmanHarris;
 /// About so many bins are computed in a launch.
 const BINS_PER_BLOCK: usize = 1 << 18;
+/// Fewer have no window, and no spectrum to speak of.
+pub(crate) const MIN_SAMPLES: u8 = 4;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Segments {
@@ -22,7 +26,7 @@ impl Segments {
         Self { bins, rows: BINS_PER_BLOCK.div_ceil(bins) }
     }
 
-    fn hop(self) -> usize {
+    pub(crate) fn hop(self) -> usize {
         self.bins / 2
     }
 
@@ -35,12 +39,14 @@ impl Segments {
         self.block_step() + self.hop()
     }
 
-    /// For each segment of a block with so many samples, the power that a tone of full scale has in it.
-    pub(crate) fn weights(self, filled: usize) -> impl Iterator<Item = f64> {
-        let starts = (0..filled.min(self.block_step())).step_by(self.hop());
-        starts.map(move |start| {
-            (f64::from(WINDOW.gain()) * (filled - start).min(self.bins) as f64).powi(2)
-        })
+    /// For each segment of a block whose samples lie there, the power that a tone of full scale has in it.
+    pub(crate) fn weights(self, filled: Range<usize>) -> impl Iterator<Item = f64> {
+        let starts = (0..filled.end.min(self.block_step())).step_by(self.hop());
+        let lengths =
+            starts.map(move |start| filled.end.min(start + self.bins) - filled.start.max(start));
+        lengths
+            .filter(|&len| len >= MIN_SAMPLES.into())
+            .map(|len| (f64::from(WINDOW.gain()) * len as f64).powi(2))
     }
 }
 
@@ -50,17 +56,21 @@ impl Segments {
 #[output(output: Tensor<Complex<f32>, Dyn2>, shape = [self.segments.rows, self.segments.bins])]
 pub(crate) struct Taper {
     pub(crate) segments: Segments,
-    /// How many samples the block has.
-    pub(crate) filled: DeviceParam<i32>,
+    /// Where the block's samples begin and end.
+    pub(crate) filled: [DeviceParam<i32>; 2],
 }
 
 impl Capture for Taper {
     fn record(&self, io: Self::Ports<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
         let hop = i32::try_from(self.segments.hop())?;
         gpu.generate(io.output, |[row, place]| {
-            let len = (self.filled.val() - row * hop).min(2 * hop);
-            let height = WINDOW.at((place.cast::<f32>() + 0.5) / len.cast::<f32>());
-            io.input.at([row * hop + place]) * place.lt(len).select::<f32>(height, 0.0)
+            let [start, end] =
+                self.filled.each_ref().map(|it| (it.val() - row * hop).clamp(0, 2 * hop));
+            let height =
+                WINDOW.at(((place - start).cast::<f32>() + 0.5) / (end - start).cast::<f32>());
+            let is_inside =
+                place.ge(start) & place.lt(end) & (end - start).ge(i32::from(MIN_SAMPLES));
+            io.input.at([row * hop + place]) * is_inside.select::<f32>(height, 0.0)
         })
     }
 }
