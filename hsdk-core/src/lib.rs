@@ -133,6 +133,20 @@ pub mod builder {
     pub use crate::graph::dynamic::*;
 }
 
+/// Operators, tensors and kernels whose types are known only at run time, as they are to a binding for another language.
+///
+/// [`GraphBuilder::infer`](builder::GraphBuilder::infer) adds such an operator.
+pub mod dynamic {
+    pub use hsdk_kernel::trace::DynVal;
+
+    pub use crate::gpu::{DynArguments, DynElements, DynSignature, TypedElements};
+    pub use crate::operator::dynamic::{
+        BoxedOperator, Carries, DynCapture, DynCompute, DynForeign, DynInput, DynOutput, DynPorts,
+        DynTrigger, DynViews, Interface, TensorPlace, ValueType,
+    };
+    pub use crate::tensor::{DynRank, DynTensor, Extents, MemoryKind, TensorInfo};
+}
+
 /// Every name that declaring operators, wiring them and running the graph needs.
 pub mod prelude {
     pub use crate::{

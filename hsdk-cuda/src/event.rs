@@ -1,9 +1,10 @@
 //! Events, which order one stream behind a point in another.
 
+use std::ffi::c_void;
 use std::ptr;
 use std::time::Duration;
 
-use crate::driver::call;
+use crate::driver::{call, check, status};
 use crate::sys::{self, CUevent};
 use crate::{Context, Result, Stream};
 
@@ -54,6 +55,21 @@ impl Event {
         let _current = self.context.enter()?;
         // SAFETY: both are alive, and the driver checks their contexts.
         Ok(unsafe { call!(cuEventRecord(self.handle, stream.handle)) }?)
+    }
+
+    /// Moves the event to the end of another library's stream, unless that is idle. Returns whether it has.
+    ///
+    /// # Safety
+    /// `stream` must be a live `CUstream` of this event's context, or one of the handles that name its default streams.
+    pub unsafe fn record_if_busy(&self, stream: *mut c_void) -> Result<bool> {
+        let _current = self.context.enter()?;
+        // SAFETY: the caller vouches for the stream.
+        let result = unsafe { status!(cuStreamQuery(stream.cast())) };
+        if result != sys::CUDA_ERROR_NOT_READY {
+            return Ok(check("cuStreamQuery", result).map(|()| false)?);
+        }
+        // SAFETY: the same, and the event is alive.
+        Ok(unsafe { call!(cuEventRecord(self.handle, stream.cast())) }.map(|()| true)?)
     }
 
     /// Makes the later work of `stream` wait for the event, without blocking the host.

@@ -33,6 +33,9 @@ macro_rules! elements {
         }
 
         impl ElementType {
+            /// Each of them.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
             /// In bytes.
             pub const fn size(self) -> usize {
                 match self {

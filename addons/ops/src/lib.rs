@@ -38,7 +38,7 @@ mod vision;
 mod weights;
 
 #[cfg(feature = "recording")]
-pub use recording::{Record, Replay};
+pub use recording::{Record, Replay, recorded_element};
 pub use scores::{Softmax, TopK};
 pub use setting::Setting;
 pub use signal::*;

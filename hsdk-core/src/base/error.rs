@@ -22,7 +22,8 @@ struct Details {
 }
 
 impl Error {
-    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
+    /// One by which an add-on says that a rule has been broken.
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self(Box::new(Details { code, message: message.into(), source: None, others: Vec::new() }))
     }
 

@@ -124,6 +124,17 @@ impl<I> Sender<I> {
         self.send_when(item, Some(metadata), false)
     }
 
+    /// Waits until a [`send`](Self::send) would not, and returns true. It asks `is_patient` twenty times a second, and
+    /// otherwise returns false.
+    pub fn wait_while(&self, is_patient: impl FnMut() -> bool) -> bool {
+        self.items.0.wait_for(|state| !state.is_full(), is_patient)
+    }
+
+    /// Ends the inlet, as dropping this does.
+    pub fn close(&self) {
+        self.items.0.close();
+    }
+
     /// Why the run has failed, if it has. That is one reason for [`SendError::Closed`].
     pub fn failure(&self) -> Option<Error> {
         self.items.0.lock().failure()
@@ -170,7 +181,7 @@ impl<I> Sender<I> {
 
 impl<I> Drop for Sender<I> {
     fn drop(&mut self) {
-        self.items.0.close();
+        self.close();
     }
 }
 
@@ -181,7 +192,7 @@ pub enum SendError<I> {
     Full(I),
     /// The inlet has ended, or the graph is gone. [`Sender::failure`] tells whether it has failed.
     Closed(I),
-    /// The frame has another number of elements than the tensor.
+    /// The frame has another number of elements than the tensor, or is of another type.
     WrongLength(I),
     /// There would never have been room, and the run has failed with this `HSDK0309`.
     Stalled(I, Error),

@@ -1,6 +1,7 @@
 //! The operators that come with the library.
 
 mod copies;
+mod dyn_inlet;
 mod inlet;
 mod intake;
 mod lender;

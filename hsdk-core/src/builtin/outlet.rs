@@ -58,6 +58,22 @@ impl<P> Receiver<P> {
         self.0.channel().change_when(|_| true, take)
     }
 
+    /// Waits until [`receive`](Self::receive) would not, and returns true. It asks `is_patient` twenty times a second, and
+    /// otherwise returns false.
+    pub fn wait_while(&self, is_patient: impl FnMut() -> bool) -> bool {
+        self.0.channel().wait_for(|state| !state.is_empty(), is_patient)
+    }
+
+    /// Ends the outlet, as dropping this does.
+    pub fn close(&self) {
+        // A sample that stayed behind would hold its slot.
+        let Samples(channel, left) = &*self.0.0;
+        drop(channel.change(|state| {
+            state.closed = true;
+            state.pop().inspect(|_| _ = left.fetch_add(1, Relaxed))
+        }));
+    }
+
     /// Why the run has failed, if it has. It is known by the time that [`receive`](Self::receive) gives `None` for it.
     pub fn failure(&self) -> Option<Error> {
         self.0.channel().lock().failure()
@@ -85,12 +101,7 @@ impl<P> Iterator for Receiver<P> {
 
 impl<P> Drop for Receiver<P> {
     fn drop(&mut self) {
-        // A sample that stayed behind would hold its slot.
-        let Samples(channel, left) = &*self.0.0;
-        drop(channel.change(|state| {
-            state.closed = true;
-            state.pop().inspect(|_| _ = left.fetch_add(1, Relaxed))
-        }));
+        self.close();
     }
 }
 

@@ -1,9 +1,10 @@
 //! A bounded channel between a partition, which never blocks on it, and any other thread.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::event_source::SourceState;
 use super::session_link::{STALL_TIMEOUT, SessionLink};
@@ -107,25 +108,38 @@ impl<I> Channel<I> {
         ready: impl Fn(&State<I>) -> bool,
         change: impl FnOnce(&mut State<I>) -> R,
     ) -> R {
+        self.apply(self.wait(ready, &mut || true).0, change)
+    }
+
+    /// Blocks as [`Self::change_when`] does, but only while `is_patient`, which it asks at each [`LONG_WAIT`]. Returns false if it gave up.
+    pub(crate) fn wait_for(
+        &self,
+        ready: impl Fn(&State<I>) -> bool,
+        mut is_patient: impl FnMut() -> bool,
+    ) -> bool {
+        self.wait(ready, &mut is_patient).1
+    }
+
+    fn wait(
+        &self,
+        ready: impl Fn(&State<I>) -> bool,
+        is_patient: &mut dyn FnMut() -> bool,
+    ) -> (MutexGuard<'_, State<I>>, bool) {
         let mut state = self.lock();
         let has_started = state.session.is_some();
         state.holders.take_if(|holders| !holders.note_use(has_started));
         let waits = |state: &mut State<I>| !(state.closed || state.halted || ready(state));
-        state = self.wait_while(state, LONG_WAIT, waits);
-        if waits(&mut state) {
-            state = self.wait_long(state, waits);
-        }
-        self.apply(state, change)
+        state = self.wait_while(state, waits);
+        if waits(&mut state) { self.wait_long(state, waits, is_patient) } else { (state, true) }
     }
 
     fn wait_while<'a>(
         &self,
         state: MutexGuard<'a, State<I>>,
-        most: Duration,
         waits: impl Fn(&mut State<I>) -> bool,
     ) -> MutexGuard<'a, State<I>> {
         self.changed
-            .wait_timeout_while(state, most, waits)
+            .wait_timeout_while(state, LONG_WAIT, waits)
             .unwrap_or_else(PoisonError::into_inner)
             .0
     }
@@ -136,19 +150,27 @@ impl<I> Channel<I> {
         &'a self,
         mut state: MutexGuard<'a, State<I>>,
         waits: impl Fn(&mut State<I>) -> bool + Copy,
-    ) -> MutexGuard<'a, State<I>> {
-        let awaits_start = |state: &mut State<I>| waits(state) && state.session.is_none();
-        state = self.wait_while(state, STALL_TIMEOUT, awaits_start);
-        if awaits_start(&mut state) {
-            warn(format_args!(
-                "a thread has waited for {STALL_TIMEOUT:?} at an inlet or outlet whose graph has not been started"
-            ));
-            state = self.wait_while(state, Duration::MAX, awaits_start);
+        is_patient: &mut dyn FnMut() -> bool,
+    ) -> (MutexGuard<'a, State<I>>, bool) {
+        let mut warning_due = Some(Instant::now() + STALL_TIMEOUT);
+        let (session, mut note) = (OnceCell::new(), None);
+        while waits(&mut state) {
+            let link = state.session.clone();
+            drop(state);
+            if let Some(link) = link {
+                let (session, operator) = session.get_or_init(|| link);
+                note.get_or_insert_with(|| session.note_wait(Some(*operator), Instant::now()));
+            } else if warning_due.take_if(|due| *due <= Instant::now()).is_some() {
+                warn(format_args!(
+                    "a thread has waited for {STALL_TIMEOUT:?} at an inlet or outlet whose graph has not been started"
+                ));
+            }
+            if !is_patient() {
+                return (self.lock(), false);
+            }
+            state = self.wait_while(self.lock(), waits);
         }
-        let Some((session, operator)) = state.session.clone() else { return state };
-        drop(state);
-        let _note = session.note_wait(Some(operator), Instant::now());
-        self.wait_while(self.lock(), Duration::MAX, waits)
+        (state, true)
     }
 
     /// Tells both sides if the state differs afterwards. A wake-up for each fruitless poll would keep a partition busy.

@@ -29,9 +29,13 @@ impl Thread {
         Some(fs::read_dir("/proc/self/task").ok()?.filter_map(|it| thread(it.ok()?)).collect())
     }
 
+    pub(crate) fn id(self) -> i32 {
+        self.0.as_raw_nonzero().get()
+    }
+
     /// Whether it has not ended, and is neither the library's own nor the driver's.
     pub(crate) fn may_run_users_code(self) -> bool {
-        fs::read(format!("/proc/self/task/{}/comm", self.0.as_raw_nonzero())).is_ok_and(|name| {
+        fs::read(format!("/proc/self/task/{}/comm", self.id())).is_ok_and(|name| {
             let name = name.trim_ascii_end();
             let is_drivers = |rest: &[u8]| {
                 rest == b"-EvtHandlr"

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod doorbell;
+mod dynamic;
 mod elements;
 mod elementwise;
 mod flag;
@@ -23,6 +24,7 @@ mod transfer;
 pub use arguments::{Arguments, Signature};
 pub(crate) use doorbell::Bell;
 pub use doorbell::Doorbell;
+pub use dynamic::{DynArguments, DynElements, DynSignature, TypedElements};
 pub use elements::{Bordered, Elements, View, WritableElements};
 pub use flag::DeviceFlag;
 pub use handle::Gpu;

@@ -32,11 +32,11 @@ impl Gpu<'_> {
     ///     gpu.reduce(Sum, rgb, [0, 1], totals)
     /// }
     /// ```
-    pub fn reduce<How, R, W, const N: usize>(
+    pub fn reduce<How, R, W>(
         &mut self,
         _reduction: How,
         input: R,
-        axes: [usize; N],
+        axes: impl AsRef<[usize]>,
         output: W,
     ) -> Result<()>
     where
@@ -44,7 +44,7 @@ impl Gpu<'_> {
         R: Elements<Place: GpuVisible>,
         W: WritableElements<Place: GpuVisible>,
     {
-        let mut axes = axes;
+        let mut axes = SmallVec::<[_; 6]>::from_slice(axes.as_ref());
         axes.sort_unstable();
         let is_empty =
             self.reduce_located(How::REDUCER, input.locate()?, &axes, output.locate()?)?;

@@ -43,14 +43,23 @@ impl Builder {
     }
 
     pub(super) fn add<O: Wirable>(&mut self, name: &str, operator: O) -> PartId {
-        let first = self.graph.operators.len();
         let body = self.graph.surround(|| operator.into_body());
-        let is_embedded = matches!(body, Body::Graph(_));
+        self.add_body(name, body, O::declaration(), TypeId::of::<O>())
+    }
+
+    pub(super) fn add_body(
+        &mut self,
+        name: &str,
+        body: Body,
+        declaration: Declaration,
+        owner: TypeId,
+    ) -> PartId {
+        let (first, is_embedded) = (self.graph.operators.len(), matches!(body, Body::Graph(_)));
         match body {
             Body::Operator(hosted) => {
                 _ = self.graph.operators.push(NamedOperator {
                     name: name.into(),
-                    declaration: O::declaration(),
+                    declaration,
                     hosted,
                     partition: None,
                     restartable: false,
@@ -59,8 +68,7 @@ impl Builder {
                 });
             }
             Body::Graph(body) => {
-                let (part, owner) = (self.parts.len(), TypeId::of::<O>());
-                let declaration = O::declaration();
+                let part = self.parts.len();
                 if let Some(open) = declaration.outputs.first().filter(|_| body.is_built_outside) {
                     let fault =
                         format!("embedded graph `{name}`: no edge ends at `self.{}`", open.name);
@@ -147,6 +155,12 @@ impl Builder {
     pub(super) fn lone_operator(&self, part: PartId) -> Option<&Declaration> {
         let part = &self.parts[part];
         part.is_lone.then(|| &self.graph.operators[part.operators.start].declaration)
+    }
+
+    /// The type of an output of a part that is one operator.
+    pub(super) fn output_type(&mut self, part: PartId, port: usize) -> &mut Option<TensorType> {
+        let operator = &mut self.graph.operators[self.parts[part].operators.start];
+        &mut operator.declaration.outputs[port].payload.tensor
     }
 
     /// The same payload as a port inside the part has it. A boxed stage does not know whether its own are tensors.

@@ -18,11 +18,17 @@ pub(crate) fn settle_extents(
             Code::ShapeRefused,
             format!("`shape` gives {extents:?}, which is not a {ty}"),
         )),
+        None if !ty.has_rank
+            && let Some(&Some(first)) = inputs.first() =>
+        {
+            Ok(first)
+        }
         None => {
             let first = inputs.first().copied().flatten().filter(|it| it.len() == ty.axes.len());
             let axes = ty.axes.iter().enumerate();
             axes.map(|(axis, fixed)| fixed.or_else(|| Some(first?[axis])))
                 .collect::<Option<_>>()
+                .filter(|_| ty.has_rank)
                 .ok_or_else(|| {
                     let fault = "has no first input of its rank to take extents from";
                     Error::new(Code::Malformed, format!("{ty} {fault}; add `shape = [..]`"))

@@ -109,16 +109,18 @@ impl Hook {
 }
 
 macro_rules! run_hook {
-    () => {
+    ($(.$field:ident)?) => {
         fn run_hook(&mut self, hook: Hook, cx: &mut Lifecycle<'_>) -> Result<()> {
             match hook {
-                Hook::Setup => self.setup(cx),
-                Hook::Start => self.start(cx),
-                Hook::Stop => self.stop(cx),
+                Hook::Setup => self$(.$field)?.setup(cx),
+                Hook::Start => self$(.$field)?.start(cx),
+                Hook::Stop => self$(.$field)?.stop(cx),
             }
         }
     };
 }
+
+pub(super) use run_hook;
 
 pub(crate) trait AnyCompute: Settings + Send {
     fn run_hook(&mut self, hook: Hook, cx: &mut Lifecycle<'_>) -> Result<()>;

@@ -3,6 +3,7 @@
 mod activation;
 #[expect(missing_docs, reason = "only generated code can reach these items")]
 pub(crate) mod declaration;
+pub(crate) mod dynamic;
 mod endings;
 mod extents;
 mod foreign;

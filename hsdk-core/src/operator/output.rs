@@ -14,7 +14,7 @@ use crate::tensor::{Extents, Layout, Memory, Shape, Tensor};
 /// By default an operator is activated only when the port has room for `max_emits` samples. With
 /// `backpressure = retry` it is activated anyway, and may meet a [`Backpressure`](crate::Backpressure).
 pub struct Output<'io, P> {
-    outbox: &'io mut Outbox,
+    pub(super) outbox: &'io mut Outbox,
     _payload: PhantomData<fn(P)>,
 }
 

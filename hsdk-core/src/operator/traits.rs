@@ -29,6 +29,8 @@ macro_rules! hooks {
     };
 }
 
+pub(super) use hooks;
+
 /// An operator whose code runs at every activation.
 ///
 /// Its hooks, and its destructor, run on its partition's thread.

@@ -31,6 +31,7 @@ pub struct Options {
     pub(crate) streams: Streams,
     pub(crate) run_ahead: NonZeroUsize,
     pub(crate) stall_timeout: Duration,
+    pub(crate) is_users_thread: fn(i32) -> bool,
     pub(crate) restart_limit: u32,
     pub(crate) restart_back_off: Duration,
     pub(crate) timing: bool,
@@ -58,6 +59,7 @@ impl Options {
             streams: Streams::default(),
             run_ahead: const { NonZeroUsize::new(64).unwrap() },
             stall_timeout: STALL_TIMEOUT,
+            is_users_thread: |_| true,
             restart_limit: 3,
             restart_back_off: Duration::from_millis(100),
             timing: false,
@@ -104,6 +106,12 @@ impl Options {
     /// seconds, and [`Duration::MAX`] waits forever and says nothing.
     pub fn stall_timeout(self, stall_timeout: Duration) -> Self {
         Self { stall_timeout, ..self }
+    }
+
+    /// Says by their Linux ids which threads could use a handle or drop a sample. By default all could, so an idle pool of
+    /// another library's keeps a hopeless wait from being found.
+    pub fn users_threads(self, is_users_thread: fn(i32) -> bool) -> Self {
+        Self { is_users_thread, ..self }
     }
 
     /// How often in a row a `restartable` operator that fails is restarted and tried again, before its next

@@ -23,7 +23,8 @@ pub(super) fn of_ingresses(
     let usual: RegionShape = settled.iter().map(|(id, spec)| (*id, spec.extents)).collect();
     let Some(declared) = &region.options.shapes else { return Ok(vec![usual]) };
     let refuse = |fault: String| Err(Error::new(Code::RegionOptions, fault));
-    let varying: Vec<_> = settled.iter().filter(|it| it.1.ty.axes.contains(&None)).collect();
+    let varying: Vec<_> =
+        settled.iter().filter(|it| !it.1.ty.has_rank || it.1.ty.axes.contains(&None)).collect();
     if declared.len() > limits::REGION_SHAPES {
         let fault =
             format!("it has {} `shapes`, more than {}", declared.len(), limits::REGION_SHAPES);

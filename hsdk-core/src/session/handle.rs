@@ -157,6 +157,18 @@ impl Session {
         true
     }
 
+    /// Waits until [`wait`](Self::wait) would not, and returns true. It asks `is_patient` twenty times a second, and otherwise
+    /// returns false.
+    pub fn wait_while(&self, mut is_patient: impl FnMut() -> bool) -> bool {
+        let mut has_given_up = false;
+        let gives_up = || {
+            has_given_up = !is_patient();
+            has_given_up
+        };
+        self.wait_until(gives_up, POLL_PERIOD);
+        !has_given_up
+    }
+
     /// Whether the graph has been torn down, so that [`wait`](Self::wait) would return at once.
     pub fn is_finished(&self) -> bool {
         self.ends_within(Duration::ZERO)

@@ -26,6 +26,7 @@ pub trait Located {
 
 /// A [`Memory`] as a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is named after its type")]
 pub enum MemoryKind {
     Device,
     Pinned,

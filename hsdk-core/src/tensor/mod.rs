@@ -20,7 +20,7 @@ mod users;
 pub use buffer::Buffer;
 pub(crate) use claim::Claim;
 pub(crate) use lease::Lease;
-pub(crate) use memory::MemoryKind;
+pub use memory::MemoryKind;
 pub use memory::{
     Contiguous, Device, GpuVisible, HostVisible, Layout, Managed, Memory, Pageable, Pinned, Strided,
 };
@@ -31,12 +31,12 @@ pub(crate) use param_mailbox::{Bytes, MailboxReader};
 pub(crate) use release::Releaser;
 pub(crate) use scratch::{ScratchHold, ScratchPool, new_scratch};
 pub use shape::{
-    Dyn, Dyn1, Dyn2, Dyn3, Dyn4, Dyn5, Dyn6, Extent, Extents, Fixed, Shape, Shape1, Shape2, Shape3,
-    Shape4, Shape5, Shape6,
+    Dyn, Dyn1, Dyn2, Dyn3, Dyn4, Dyn5, Dyn6, DynRank, Extent, Extents, Fixed, Shape, Shape1,
+    Shape2, Shape3, Shape4, Shape5, Shape6,
 };
 pub(crate) use slot::Pool;
 pub(crate) use spec::{TensorSpec, TensorType};
 pub(crate) use storage::{BufferState, Role, Serial, Storage, StorageId};
-pub use typed::Tensor;
 pub(crate) use typed::View;
+pub use typed::{DynTensor, Tensor, TensorInfo};
 pub(crate) use users::{UseLog, log_uses_to};

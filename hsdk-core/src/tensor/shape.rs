@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::{Deref, Index};
+use std::slice::SliceIndex;
 
 const MAX_RANK: usize = 6;
 
@@ -30,7 +31,7 @@ impl Axis for Dyn {
 impl<const N: usize> Extent for Fixed<N> {}
 impl Extent for Dyn {}
 
-/// A tuple of up to six [`Extent`]s, outermost first. The scalar is `()`. Sealed.
+/// A tuple of up to six [`Extent`]s, outermost first, or [`DynRank`]. The scalar is `()`. Sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a shape",
     note = "a shape is a tuple of up to six `Fixed<N>` and `Dyn`, such as `Shape1<8>` or `(Dyn, Fixed<3>)`"
@@ -46,11 +47,38 @@ pub trait Shape: Axes + Send + Sync + 'static {
         + AsRef<[usize]>
         + AsMut<[usize]>
         + Index<usize, Output = usize>;
+
+    /// These numbers as its extents, if they are as many as it has axes.
+    fn extents(each: &[usize]) -> Option<Self::Extents> {
+        let mut extents = Self::Extents::default();
+        (extents.as_ref().len() == each.len()).then(|| {
+            extents.as_mut().copy_from_slice(each);
+            extents
+        })
+    }
 }
 
 /// Seals [`Shape`].
 pub trait Axes {
     const AXES: &'static [Option<usize>];
+    const HAS_RANK: bool = true;
+}
+
+/// The shape whose rank, too, is settled by `compile`.
+#[derive(Debug)]
+pub enum DynRank {}
+
+impl Axes for DynRank {
+    const AXES: &'static [Option<usize>] = &[];
+    const HAS_RANK: bool = false;
+}
+#[diagnostic::do_not_recommend]
+impl Shape for DynRank {
+    type Extents = Extents;
+
+    fn extents(each: &[usize]) -> Option<Extents> {
+        (each.len() <= MAX_RANK).then(|| each.iter().copied().collect())
+    }
 }
 
 macro_rules! shapes {
@@ -87,8 +115,8 @@ shapes! {
     6: Shape6, Dyn6, (A B C D E F);
 }
 
-/// One number per axis, for a tensor of any rank.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// One number per axis, for a tensor of any rank. [`DynRank::extents`](Shape::extents) makes one.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Extents {
     rank: usize,
     values: [usize; MAX_RANK],
@@ -100,9 +128,8 @@ impl Extents {
     }
 
     pub(crate) fn typed<S: Shape>(self) -> S::Extents {
-        let mut typed = S::Extents::default();
-        typed.as_mut().copy_from_slice(&self.values[..S::AXES.len()]);
-        typed
+        let rank = if S::HAS_RANK { S::AXES.len() } else { self.rank };
+        S::extents(&self.values[..rank]).expect("they have that rank")
     }
 
     /// Whether the ranks agree, and no extent is larger than its limit.
@@ -137,6 +164,26 @@ impl Deref for Extents {
 
     fn deref(&self) -> &[usize] {
         &self.values[..self.rank]
+    }
+}
+
+impl AsRef<[usize]> for Extents {
+    fn as_ref(&self) -> &[usize] {
+        self
+    }
+}
+
+impl AsMut<[usize]> for Extents {
+    fn as_mut(&mut self) -> &mut [usize] {
+        &mut self.values[..self.rank]
+    }
+}
+
+impl<I: SliceIndex<[usize]>> Index<I> for Extents {
+    type Output = I::Output;
+
+    fn index(&self, index: I) -> &I::Output {
+        &(**self)[index]
     }
 }
 

@@ -10,7 +10,7 @@ use super::memory::{Layout, Memory, MemoryKind};
 use super::operand::Operand;
 use super::shape::{Extents, Shape};
 use super::storage::{Role, Serial, Storage};
-use super::typed::{Tensor, View};
+use super::typed::{DynTensor, Tensor, View};
 use super::users::Users;
 use crate::order::Usage;
 
@@ -20,6 +20,8 @@ pub(crate) struct TensorType {
     pub(crate) element: ElementType,
     /// `None` stands for `Dyn`.
     pub(crate) axes: &'static [Option<usize>],
+    /// Without one it has no `axes`, and admits any extents.
+    pub(crate) has_rank: bool,
     pub(crate) memory: MemoryKind,
     pub(crate) strided: bool,
     pub(crate) from_view: fn(&View) -> &dyn Any,
@@ -30,23 +32,33 @@ impl TensorType {
         Self {
             element: T::TYPE,
             axes: S::AXES,
+            has_rank: S::HAS_RANK,
             memory: M::KIND,
             strided: L::STRIDED,
             from_view: Tensor::<T, S, M, L>::from_view,
         }
     }
 
+    /// That of a [`DynTensor`].
+    pub(crate) fn dynamic(element: ElementType, memory: MemoryKind) -> Self {
+        let from_view = DynTensor::from_view;
+        Self { element, axes: &[], has_rank: false, memory, strided: false, from_view }
+    }
+
     /// Whether `extents` has the right rank, and agrees with every `Fixed` axis.
     pub(crate) fn admits(&self, extents: Extents) -> bool {
         let agrees = |(axis, &extent): (&Option<usize>, _)| axis.is_none_or(|n| n == extent);
-        self.axes.len() == extents.len() && self.axes.iter().zip(&*extents).all(agrees)
+        !self.has_rank
+            || self.axes.len() == extents.len() && self.axes.iter().zip(&*extents).all(agrees)
     }
 
     /// Whether it is the same as `wide`, except that this may have `Dyn` where it has `Fixed`.
     pub(crate) fn fits_in(&self, wide: &Self) -> bool {
-        let kind = |it: &Self| (it.element, it.memory, it.strided, it.axes.len());
+        let kind = |it: &Self| (it.element, it.memory, it.strided);
         let mut axes = self.axes.iter().zip(wide.axes);
-        kind(self) == kind(wide) && axes.all(|(own, wide)| wide.is_none() || own == wide)
+        kind(self) == kind(wide)
+            && (!wide.has_rank || self.has_rank && self.axes.len() == wide.axes.len())
+            && axes.all(|(own, wide)| wide.is_none() || own == wide)
     }
 
     /// Whether the `Fixed` extents alone are not zero, and give a byte size that does not overflow.
@@ -65,7 +77,8 @@ impl TensorType {
 impl fmt::Display for TensorType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let axes = self.axes.iter().map(|axis| axis.map_or("Dyn".into(), |n| n.to_string()));
-        write!(f, "{}[{}]", self.element, axes.collect::<Vec<_>>().join(", "))
+        let axes = if self.has_rank { axes.collect::<Vec<_>>().join(", ") } else { "..".into() };
+        write!(f, "{}[{axes}]", self.element)
     }
 }
 

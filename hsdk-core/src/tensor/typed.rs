@@ -4,9 +4,9 @@ use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 
-use hsdk_kernel::Element;
+use hsdk_kernel::{Element, ElementType};
 
-use super::memory::{Contiguous, Device, Layout, Memory};
+use super::memory::{Contiguous, Device, Layout, Memory, MemoryKind};
 use super::operand::Operand;
 use super::shape::{Extents, Shape};
 
@@ -62,6 +62,46 @@ impl<T: Element, S: Shape, M: Memory, L: Layout> Tensor<T, S, M, L> {
 impl<T: Element, S: Shape, M: Memory, L: Layout> fmt::Debug for Tensor<T, S, M, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{:?} in {} memory", T::TYPE, self.view.extents, M::KIND)
+    }
+}
+
+/// What the type and the extents of a contiguous [`Tensor`] say, as a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TensorInfo {
+    /// The type of each element.
+    pub element: ElementType,
+    /// The length of each axis, outermost first.
+    pub extents: Extents,
+    /// Where it lives.
+    pub memory: MemoryKind,
+}
+
+impl fmt::Display for TensorInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:?} in {} memory", self.element, self.extents, self.memory)
+    }
+}
+
+/// Any contiguous [`Tensor`], for a port whose type is known only at run time.
+#[repr(transparent)]
+pub struct DynTensor(pub(crate) View);
+
+impl DynTensor {
+    /// Its type and extents.
+    pub fn info(&self) -> TensorInfo {
+        let (storage, extents) = (&self.0.operand.storage, self.0.extents);
+        TensorInfo { element: storage.element, extents, memory: storage.memory }
+    }
+
+    pub(super) fn from_view(view: &View) -> &dyn Any {
+        // SAFETY: `Self` is a transparent wrapper around `View`.
+        unsafe { &*std::ptr::from_ref(view).cast::<Self>() }
+    }
+}
+
+impl fmt::Debug for DynTensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.info())
     }
 }
 

@@ -41,7 +41,7 @@ impl<T: Element, S: Shape, M: Memory> Feed<T, S, M> {
         let len = self.frames[index].len();
         let extents = match self.extents {
             Some(extents) => extents,
-            None if S::AXES.iter().filter(|axis| axis.is_none()).count() > 1 => {
+            None if !S::HAS_RANK || S::AXES.iter().filter(|axis| axis.is_none()).count() > 1 => {
                 return Err("its shape has several `Dyn` axes, so it needs `Feed::shaped`".into());
             }
             None => {
@@ -63,7 +63,7 @@ impl<T: Element, S: Shape, M: Memory> Feed<T, S, M> {
         let largest = each.into_iter().max_by(|one, other| one.as_ref().cmp(other.as_ref()));
         let fixed =
             || S::AXES.iter().copied().collect::<Option<Extents>>().map(Extents::typed::<S>);
-        let extents = largest.or(self.extents).or_else(fixed);
+        let extents = largest.or(self.extents).or_else(|| fixed().filter(|_| S::HAS_RANK));
         extents
             .ok_or_else(|| "it has no frames to tell its shape, so it needs `Feed::shaped`".into())
     }

@@ -11,7 +11,7 @@ use crate::element::{Element, Scalar};
 use crate::ir::{BOOLEAN, Binary, Expand, Op};
 
 /// What a [`fold`] carries from trip to trip: a [`Val`], or a tuple or an array of states.
-pub trait State: Copy {
+pub trait State: Clone {
     #[doc(hidden)]
     fn visit(&mut self, visitor: &mut dyn FnMut(&mut Node));
 }
@@ -129,7 +129,7 @@ pub fn fold<N: Copy + TryInto<i32>, I: Initial>(
     });
 
     let mut carries = carries.into_iter();
-    step(state, Val::new(number)).visit(&mut |node| {
+    step(state.clone(), Val::new(number)).visit(&mut |node| {
         let carry = carries.next().expect("the two states have one type");
         Node::derive([carry, *node], |trace, [carry, value]| {
             trace.push(trace.type_of(carry), Op::Next { carry, value })

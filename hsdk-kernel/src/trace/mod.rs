@@ -5,6 +5,7 @@
 
 mod access;
 mod complex;
+mod dynamic;
 mod fold;
 mod ops;
 mod random;
@@ -16,6 +17,7 @@ mod val;
 
 pub use access::{Border, Input, Results, axis, element, is_own_point, uniform, unread};
 pub use complex::ComplexPart;
+pub use dynamic::{DynResults, DynVal, dyn_element};
 pub use fold::{Initial, State, fold};
 pub use ops::Operand;
 pub use random::{Random, random};

@@ -38,6 +38,8 @@ pub enum TraceError {
     AxisTooLong(usize),
     #[error("used a `Val` that was made outside its own closure")]
     ForeignValue,
+    #[error("gives another number of values than it should, or values of other types")]
+    WrongTypes,
     #[error("used a `Val` of a `fold` after its end; return it in the fold's state")]
     EscapedValue,
     #[error("has a `fold` whose range does not lie within that of `i32`")]

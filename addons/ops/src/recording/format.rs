@@ -43,7 +43,7 @@ impl Description {
     }
 
     /// Of a channel that must hold such elements.
-    pub(super) fn of(channel: &Channel, element: ElementType) -> Result<Self> {
+    pub(super) fn of(channel: &Channel) -> Result<Self> {
         let encoding = channel.message_encoding.escape_debug();
         require(
             channel.message_encoding == ENCODING,
@@ -60,10 +60,8 @@ impl Description {
                 version.escape_debug()
             ),
         )?;
-        require(
-            *found == element.to_string(),
-            format_args!("it holds tensors of `{}`, not of `{element}`", found.escape_debug()),
-        )?;
+        let element = ElementType::ALL.iter().find(|it| it.to_string() == *found);
+        let &element = element.ok_or(format!("it is damaged: {found:?} is no element type"))?;
         let extents: Result<_, _> = shape.split_terminator(',').map(str::parse).collect();
         let this = extents.ok().map(|extents| Self { element, extents });
         let this = this.filter(|it| it.element_bytes(&it.extents).is_some());

@@ -6,4 +6,4 @@ mod record;
 mod replay;
 
 pub use record::Record;
-pub use replay::Replay;
+pub use replay::{Replay, recorded_element};

@@ -5,7 +5,7 @@ use std::io::{BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use hsdk_core::{ElementType, Failure, Result};
+use hsdk_core::{Failure, Result};
 use mcap::records::{MessageHeader, op};
 use mcap::sans_io::{LinearReadEvent, LinearReader, LinearReaderOptions};
 use mcap::{MAGIC, records};
@@ -13,8 +13,10 @@ use mcap::{MAGIC, records};
 use super::format::{Description, Header};
 use crate::checks::require;
 
-/// No record has more, apart from the tensor in a message.
+/// No record before the messages has more.
 const MAX_OTHER_BYTES: usize = 1 << 12;
+/// What MCAP puts before the data of a message: its channel, its sequence and two times.
+const MESSAGE_HEADER_BYTES: usize = 22;
 
 pub(super) struct Reader {
     records: Records,
@@ -24,7 +26,7 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn open(path: &Path, element: ElementType) -> Result<Self> {
+    pub(super) fn open(path: &Path) -> Result<Self> {
         let mut records = Records::open(path)?;
         let mut next = |expected: u8| {
             let parse = |opcode, body: &[u8]| {
@@ -35,13 +37,13 @@ impl Reader {
                 Ok(mcap::parse_record(opcode, body).map_err(damaged)?.into_owned())
             };
             records
-                .next(0, parse)?
+                .next(MAX_OTHER_BYTES, parse)?
                 .ok_or_else(|| Failure::msg("it ends before it says what it holds"))
         };
         let (_, records::Record::Channel(channel)) = (next(op::HEADER)?, next(op::CHANNEL)?) else {
             unreachable!("its opcode is that of a channel");
         };
-        Ok(Self { description: Description::of(&channel, element)?, records, count: 0 })
+        Ok(Self { description: Description::of(&channel)?, records, count: 0 })
     }
 
     /// Whether its writer has closed it.
@@ -52,8 +54,9 @@ impl Reader {
     /// Hands the next tensor's elements to `take`. `None` at the end, behind which it must not be asked again.
     pub(super) fn next(&mut self, take: impl FnOnce(&[u8])) -> Result<Option<Header>> {
         let Self { records, description, count } = self;
-        let header =
-            records.next(description.max_bytes(), |opcode, body| {
+        let header = records.next(
+            description.max_bytes().saturating_add(MESSAGE_HEADER_BYTES),
+            |opcode, body| {
                 if opcode == op::DATA_END {
                     return Ok(None);
                 }
@@ -75,7 +78,8 @@ impl Reader {
                 let (header, elements) = description.decode(log_time, &data).map_err(damaged)?;
                 take(elements);
                 Ok(Some(header))
-            });
+            },
+        );
         let header =
             header.map_err(|error| Failure::msg(format_args!("message {count}: {error}")))?;
         *count += 1;
@@ -120,13 +124,12 @@ impl Records {
         })
     }
 
-    /// Lets `parse` see the next record, in which a tensor may have so many bytes. `None` where an unfinished file ends.
+    /// Lets `parse` see the next record, which may have so many bytes. `None` where an unfinished file ends.
     fn next<T>(
         &mut self,
-        tensor_bytes: usize,
+        most: usize,
         parse: impl FnOnce(u8, &[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
-        let most = tensor_bytes.saturating_add(MAX_OTHER_BYTES);
         while let Some(event) = self.parser.next_event() {
             let needed = match event.map_err(damaged)? {
                 LinearReadEvent::Record { opcode, data } => return parse(opcode, data).map(Some),

@@ -15,7 +15,7 @@ use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
 };
 
-use super::format::Header;
+use super::format::{Description, Header};
 use super::reader::Reader;
 use crate::checks::require;
 
@@ -52,11 +52,18 @@ impl<T: Element, S: Shape, M: Memory> Replay<T, S, M> {
     }
 
     fn read(path: &Path) -> Result<Self> {
-        let reader = Reader::open(path, ElementType::of::<T>())?;
-        let (extents, rank) = (&reader.description.extents, S::Extents::default().as_ref().len());
+        let (reader, wanted) = (Reader::open(path)?, ElementType::of::<T>());
+        let Description { element, extents } = &reader.description;
         require(
-            extents.len() == rank,
-            format_args!("its tensors are {extents:?}, and so not of rank {rank}"),
+            *element == wanted,
+            format_args!("it holds tensors of `{element}`, not of `{wanted}`"),
+        )?;
+        require(
+            S::extents(extents).is_some(),
+            format_args!(
+                "its tensors are {extents:?}, and so not of rank {}",
+                S::Extents::default().as_ref().len()
+            ),
         )?;
         if !reader.is_complete() {
             tracing::warn!(path = %path.display(), "the recording was never closed, and ends at its last whole tensor");
@@ -169,9 +176,13 @@ impl<T: Element, S: Shape, M: Memory> fmt::Debug for Replay<T, S, M> {
 }
 
 fn typed<S: Shape>(extents: &[usize]) -> S::Extents {
-    let mut typed = S::Extents::default();
-    typed.as_mut().copy_from_slice(extents);
-    typed
+    S::extents(extents).expect("the rank has been checked")
+}
+
+/// The element type with which [`Replay`] can open a recording.
+pub fn recorded_element(path: impl AsRef<Path>) -> Result<ElementType> {
+    let path = path.as_ref();
+    Ok(Reader::open(path).map_err(|error| blame(path, error))?.description.element)
 }
 
 fn blame(path: &Path, error: impl fmt::Display) -> String {

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use hsdk_core::View;
+use hsdk_core::dynamic::DynRank;
 use hsdk_core::prelude::*;
 
 use crate::checks::require;
@@ -30,6 +31,12 @@ impl<N: Extent + Debug> BlockShape for (N,) {
 impl<R: Extent + Debug, N: Extent + Debug> BlockShape for (R, N) {
     type Resized = (R, Dyn);
     type Pairs = (R, Dyn, Fixed<2>);
+}
+
+/// `compile` checks its rank.
+impl BlockShape for DynRank {
+    type Resized = Self;
+    type Pairs = Self;
 }
 
 /// A sample: `f32`, or `Complex<f32>`.
@@ -104,6 +111,10 @@ pub(crate) fn axes(extents: impl AsRef<[usize]>) -> [usize; 2] {
 pub(crate) fn checked_axes(extents: impl AsRef<[usize]>) -> Result<[usize; 2]> {
     let extents = extents.as_ref();
     require(
+        matches!(extents.len(), 1 | 2),
+        format_args!("a block is `[samples]` or `[rows, samples]`, not {extents:?}"),
+    )?;
+    require(
         extents.iter().all(|it| (1..=MAX_EXTENT).contains(it)),
         format_args!("each extent of a block must be 1 to {MAX_EXTENT}, but these are {extents:?}"),
     )?;
@@ -112,10 +123,9 @@ pub(crate) fn checked_axes(extents: impl AsRef<[usize]>) -> Result<[usize; 2]> {
 
 /// The extents of the input, with these in the place of the last.
 pub(crate) fn with_last<Z: Shape>(input: impl AsRef<[usize]>, last: &[usize]) -> Z::Extents {
-    let (mut output, rows) = (Z::Extents::default(), input.as_ref().len() - 1);
-    output.as_mut()[..rows].copy_from_slice(&input.as_ref()[..rows]);
-    output.as_mut()[rows..].copy_from_slice(last);
-    output
+    let (_, rows) = input.as_ref().split_last().expect("a block has an axis");
+    let output: Vec<_> = rows.iter().chain(last).copied().collect();
+    Z::extents(&output).expect("they have its rank")
 }
 
 pub(crate) fn rows<'a, T: Element, S: Shape>(

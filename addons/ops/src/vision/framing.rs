@@ -31,7 +31,7 @@ impl<T: Element, S: PictureShape> Crop<T, S> {
     }
 
     fn corner(&self, input: S::Extents) -> Result<[usize; 2]> {
-        let size = self.size;
+        let size = checked_axes(input).map(|_| self.size)?;
         let corner =
             self.corner.unwrap_or([0, 1].map(|axis| input[axis].saturating_sub(size[axis]) / 2));
         require(
@@ -54,7 +54,7 @@ impl<T: Element, S: PictureShape> Capture for Crop<T, S> {
 /// Adds margins, as OpenCV's `copyMakeBorder` does. `Border::Mirror` is its `BORDER_REFLECT_101`.
 #[operator(capture_eligible)]
 #[input(input: Tensor<T, S>)]
-#[output(output: Tensor<T, S::Resized>, shape = resized::<S>(input, self.size(input))?)]
+#[output(output: Tensor<T, S::Resized>, shape = resized::<S>(input, self.size(checked_axes(input)?))?)]
 #[derive(Debug)]
 pub struct Pad<T: Element, S: PictureShape> {
     margins: [[usize; 2]; 2],
@@ -68,7 +68,7 @@ impl<T: Element, S: PictureShape> Pad<T, S> {
         Self { margins: [rows, columns], border, shape: PhantomData }
     }
 
-    fn size(&self, input: S::Extents) -> [usize; 2] {
+    fn size(&self, input: [usize; 3]) -> [usize; 2] {
         [0, 1].map(|axis| self.margins[axis].into_iter().fold(input[axis], usize::saturating_add))
     }
 }
@@ -84,7 +84,7 @@ impl<T: Element, S: PictureShape> Capture for Pad<T, S> {
 /// Mirrors a picture, as OpenCV's `flip` does.
 #[operator(capture_eligible)]
 #[input(input: Tensor<T, S>)]
-#[output(output: Tensor<T, S>)]
+#[output(output: Tensor<T, S>, shape = checked_axes(input).map(|_| input)?)]
 #[derive(Debug)]
 pub struct Flip<T: Element, S: PictureShape> {
     axis: usize,

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use hsdk_core::View;
+use hsdk_core::dynamic::DynRank;
 use hsdk_core::prelude::*;
 
 use crate::checks::{MAX_POSITIONS, require};
@@ -26,6 +27,11 @@ impl<H: Extent + Debug, W: Extent + Debug> PictureShape for (H, W) {
 
 impl<H: Extent + Debug, W: Extent + Debug, C: Extent + Debug> PictureShape for (H, W, C) {
     type Resized = (Dyn, Dyn, C);
+}
+
+/// `compile` checks its rank.
+impl PictureShape for DynRank {
+    type Resized = Self;
 }
 
 /// One channel of a pixel. These are the types that an `f32` holds exactly, in which the operators compute.
@@ -64,6 +70,12 @@ pub(super) fn axes(extents: impl AsRef<[usize]>) -> [usize; 3] {
 pub(super) fn checked_axes(extents: impl AsRef<[usize]>) -> Result<[usize; 3]> {
     let extents = extents.as_ref();
     require(
+        matches!(extents.len(), 2 | 3),
+        format_args!(
+            "a picture is `[rows, columns]` or `[rows, columns, channels]`, not {extents:?}"
+        ),
+    )?;
+    require(
         extents.iter().all(|it| (1..=MAX_POSITIONS).contains(it)),
         format_args!(
             "each extent of a picture must be 1 to {MAX_POSITIONS}, but these are {extents:?}"
@@ -78,8 +90,8 @@ pub(super) fn resized<S: PictureShape>(
     [height, width]: [usize; 2],
 ) -> Result<<S::Resized as Shape>::Extents> {
     let [.., channels] = checked_axes(input)?;
-    let mut output = <S::Resized as Shape>::Extents::default();
-    output.as_mut().iter_mut().zip([height, width, channels]).for_each(|(extent, it)| *extent = it);
+    let output = &[height, width, channels][..input.as_ref().len()];
+    let output = S::Resized::extents(output).expect("it has the input's rank");
     checked_axes(output).map(|_| output)
 }
 

@@ -3,11 +3,13 @@
 use std::marker::PhantomData;
 
 use super::handles::{InputOf, Node, OutputOf, OwnPorts};
+use super::infer::{Inferred, infer};
 use super::resolve::Resolver;
 use super::statements::{CudaGraphRegion, EdgeOptions, Group, OtherRegion};
-use crate::base::opaque_debug;
+use crate::base::{Result, opaque_debug};
 use crate::graph::model::Graph;
 use crate::graph::node::{Embeds, Wirable};
+use crate::operator::dynamic::{BoxedOperator, Carries};
 
 /// Makes a [`Graph`] by calls, where [`graph!`](crate::graph!) would need to know it beforehand.
 ///
@@ -39,6 +41,7 @@ use crate::graph::node::{Embeds, Wirable};
 #[must_use = "a builder does nothing until its graph is built"]
 pub struct GraphBuilder {
     resolver: Resolver,
+    inferred: Vec<Inferred>,
     edges: Vec<EdgeOptions>,
     cuda_graphs: Vec<CudaGraphRegion>,
     regions: Vec<OtherRegion>,
@@ -55,6 +58,7 @@ impl Graph {
         let (restartable, background, dependencies) = Default::default();
         GraphBuilder {
             resolver: Resolver::new(),
+            inferred: Vec::new(),
             edges,
             cuda_graphs,
             regions,
@@ -79,6 +83,20 @@ impl GraphBuilder {
         let name = name.into();
         self.resolver.add(&name, operator);
         Node(name, PhantomData)
+    }
+
+    /// Adds an operator that is made only once it is known what its inputs carry. Its producers must be added in this way too.
+    ///
+    /// `inputs` has the name of each, with whether it is optional. [`build`](Self::build) calls `make` with what each carries.
+    /// A tensor's rank and extents are then known, so it may also feed an input that has `Fixed` for them.
+    pub fn infer(
+        &mut self,
+        name: impl Into<String>,
+        inputs: impl IntoIterator<Item = (impl Into<String>, bool)>,
+        make: impl FnOnce(&[Option<Carries>]) -> Result<BoxedOperator> + Send + 'static,
+    ) {
+        let inputs = inputs.into_iter().map(|(name, optional)| (name.into(), optional)).collect();
+        self.inferred.push(Inferred { name: name.into(), inputs, make: Box::new(make) });
     }
 
     /// Adds an edge whose types the compiler checks, and from which it infers those of generic operators.
@@ -150,7 +168,8 @@ impl GraphBuilder {
     /// The graph, with its mistakes kept for `compile`.
     pub fn build(self) -> Graph {
         let mut resolver = self.resolver;
-        self.edges.iter().for_each(|edge| _ = resolver.connect(edge));
+        let edges = infer(&mut resolver, self.inferred, self.edges);
+        edges.iter().for_each(|edge| _ = resolver.connect(edge));
         self.cuda_graphs.into_iter().for_each(|region| resolver.cuda_graph(region));
         self.regions.iter().for_each(|region| resolver.region(region));
         self.partitions.iter().for_each(|partition| resolver.partition(partition));

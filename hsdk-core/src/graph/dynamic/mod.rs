@@ -2,6 +2,7 @@
 
 mod builder;
 mod handles;
+mod infer;
 mod resolve;
 mod statements;
 

@@ -1,5 +1,6 @@
 //! Turns a builder's names into indices, and notes the mistakes that `graph!` would find in doing so.
 
+use std::any::TypeId;
 use std::collections::{HashMap, HashSet};
 
 use super::statements::{CudaGraphRegion, EdgeOptions, Group, OtherRegion};
@@ -9,32 +10,32 @@ use crate::graph::builder::Builder;
 use crate::graph::model::{Graph, PartId};
 use crate::graph::node::{Embeds, Wirable};
 use crate::operator::Declaration;
-use crate::tensor::TensorType;
+use crate::tensor::{DynTensor, TensorType};
 
-type Ports = Vec<(&'static str, Payload)>;
+type Ports = Vec<(String, Payload)>;
 
-struct Part {
-    id: PartId,
+pub(super) struct Part {
+    pub(super) id: PartId,
     /// Where edges can begin, and where they can end.
-    sides: [Ports; 2],
+    pub(super) sides: [Ports; 2],
 }
 
 pub(super) struct Resolver {
     pub(super) builder: Builder,
-    parts: HashMap<String, Part>,
+    pub(super) parts: HashMap<String, Part>,
     /// The names of regions and partitions, each with that word.
     taken: HashSet<(&'static str, String)>,
     /// Each is reported once.
-    unknown: HashSet<String>,
+    pub(super) unknown: HashSet<String>,
     /// By input, where its edge begins.
     producers: HashMap<(PartId, usize), String>,
     is_miswired: bool,
 }
 
-fn sides(Declaration { inputs, outputs, .. }: &Declaration) -> [Ports; 2] {
+pub(super) fn sides(Declaration { inputs, outputs, .. }: &Declaration) -> [Ports; 2] {
     [
-        outputs.iter().map(|it| (it.name, it.payload)).collect(),
-        inputs.iter().map(|it| (it.name, it.payload)).collect(),
+        outputs.iter().map(|it| (it.name.into(), it.payload)).collect(),
+        inputs.iter().map(|it| (it.name.into(), it.payload)).collect(),
     ]
 }
 
@@ -55,7 +56,11 @@ impl Resolver {
         let mut sides =
             self.builder.lone_operator(id).map_or_else(|| sides(&O::declaration()), sides);
         sides.iter_mut().flatten().for_each(|it| it.1 = self.builder.known_inside(id, it.1));
-        let is_new = self.parts.insert(name.into(), Part { id, sides }).is_none();
+        self.name(name, Part { id, sides });
+    }
+
+    pub(super) fn name(&mut self, name: &str, part: Part) {
+        let is_new = self.parts.insert(name.into(), part).is_none();
         self.check_name("operator", name, is_new);
     }
 
@@ -88,7 +93,7 @@ impl Resolver {
     }
 
     /// `side` is 0 where an edge begins, and 1 where it ends.
-    fn port(&mut self, path: &str, side: usize) -> Option<((PartId, usize), Payload)> {
+    pub(super) fn port(&mut self, path: &str, side: usize) -> Option<((PartId, usize), Payload)> {
         if self.unknown.contains(path) {
             return None;
         }
@@ -130,7 +135,14 @@ impl Resolver {
             self.builder.note(Code::TwoProducers, format!("{fault}; remove an edge"));
             return None;
         }
-        let wide = edge.widened.filter(|it| it.0 == wanted.id).map(|it| it.1).or(wanted.tensor);
+        let dynamic = sent.tensor.filter(|_| wanted.id == TypeId::of::<DynTensor>());
+        let dynamic = dynamic.map(|it| TensorType::dynamic(it.element, it.memory));
+        let wide = edge
+            .widened
+            .filter(|it| it.0 == wanted.id)
+            .map(|it| it.1)
+            .or(dynamic)
+            .or(wanted.tensor);
         let fits = |wide: &TensorType| sent.tensor.is_some_and(|it| it.fits_in(wide));
         let widened_to = wide.filter(|wide| sent.id != wanted.id && fits(wide));
         if sent.id != wanted.id && widened_to.is_none() {

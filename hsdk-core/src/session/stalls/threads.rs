@@ -22,6 +22,7 @@ pub(super) struct StuckThreads {
     /// Those that wait for, or belong to, another session in which nothing runs.
     others: Vec<Thread>,
     starter: Option<Thread>,
+    is_users: fn(i32) -> bool,
 }
 
 impl StuckThreads {
@@ -57,7 +58,8 @@ impl StuckThreads {
             others.extend(lock(&other.waiters).iter().map(|it| it.thread));
             others.extend(&*lock(&other.partitions));
         }
-        Self { waiters, partitions, sharers, others, starter: link.starter.get().copied() }
+        let (starter, is_users) = (link.starter.get().copied(), plan.options.is_users_thread);
+        Self { waiters, partitions, sharers, others, starter, is_users }
     }
 
     fn partition(&self, thread: Thread) -> Option<bool> {
@@ -67,7 +69,9 @@ impl StuckThreads {
     fn has(&self, thread: Thread) -> bool {
         let waits =
             || self.others.contains(&thread) || self.waiters.iter().any(|it| it.thread == thread);
-        self.partition(thread).unwrap_or_else(|| waits() || !thread.may_run_users_code())
+        self.partition(thread).unwrap_or_else(|| {
+            waits() || !thread.may_run_users_code() || !(self.is_users)(thread.id())
+        })
     }
 
     /// Whether a waiter has used the handle, and nobody who could have it can go on. `poller` counts as one too.

@@ -1,9 +1,11 @@
 //! The host's own reads and writes of tensors and buffers, which wait for the GPU.
 
+use std::ptr;
+
 use hsdk_kernel::{Element, Scalar};
 
 use super::state::{Attached, Submitter, usage_of};
-use crate::base::{Error, Failure, Result};
+use crate::base::{Address, Error, Failure, Result};
 use crate::command::{Call, DivisorMarks, Operation};
 use crate::order::Access;
 use crate::tensor::{MemoryKind, Operand, Role};
@@ -29,16 +31,34 @@ impl Submitter {
             let (from, to) = (values.len(), target.len());
             return Err(Failure::msg(format_args!("`upload` of {from} elements to {to}")));
         }
+        // SAFETY: they have its size, and cannot borrow a loan that is in use here.
+        unsafe { self.copy_in(values.as_ptr().expose_provenance(), MemoryKind::Pageable, target) }
+    }
+
+    /// # Safety
+    /// As many bytes as the target has must lie at `from`, in memory of that kind and outside the target, and must not change.
+    pub(crate) unsafe fn copy_in(
+        &mut self,
+        from: Address,
+        memory: MemoryKind,
+        target: &Operand,
+    ) -> Result<()> {
         target.storage.note(Access::Write)?;
-        // SAFETY: the slice is dropped at once, and `values` cannot borrow a loan that is in use here.
-        if let Some(slice) = unsafe { self.host_target(target) }? {
-            slice.copy_from_slice(bytemuck::cast_slice(values));
+        // SAFETY: the slice is dropped at once, and the caller has the loan.
+        if let Some(slice) =
+            unsafe { self.host_target(target) }?.filter(|_| memory != MemoryKind::Device)
+        {
+            // SAFETY: the caller vouches for the source, which the host can reach.
+            unsafe {
+                slice
+                    .as_mut_ptr()
+                    .copy_from_nonoverlapping(ptr::with_exposed_provenance(from), slice.len())
+            };
             return Ok(());
         }
         self.admit(&target.storage, Access::Write)?;
         self.order(target, Access::Write)?;
-        let (from, stream) =
-            (values.as_ptr().expose_provenance(), &self.timeline(self.main).stream);
+        let stream = &self.timeline(self.main).stream;
         // SAFETY: the storage was admitted and has room, and this stream is behind all work on it.
         Ok(unsafe { stream.copy_and_wait(from, target.address(), target.bytes()) }?)
     }
