@@ -34,6 +34,10 @@ pub(crate) fn in_python<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Resu
     result.unwrap_or_else(|| Err("the interpreter is shutting down".into()))
 }
 
+pub(crate) fn to_python(failure: Failure) -> PyErr {
+    refuse(Code::OperatorFailed, failure.to_string())
+}
+
 pub(crate) fn from_python(error: PyErr) -> Failure {
     Python::attach(|py| failure(py, &error))
 }

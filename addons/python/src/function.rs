@@ -1,14 +1,14 @@
 //! An operator whose Python code runs at every activation.
 
-use hsdk_core::dynamic::{BoxedOperator, DynCompute, DynPorts, DynTensor, DynTrigger};
+use hsdk_core::dynamic::{BoxedOperator, DynCompute, DynForeign, DynPorts, DynTensor, DynTrigger};
 use hsdk_core::{Activation, Backend, Lifecycle, Result};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyIterator};
+use pyo3::types::PyDict;
 
 use crate::dlpack::Expected;
 use crate::elements::choose;
-use crate::error::in_python;
+use crate::error::{in_python, to_python};
 use crate::graph::Operator;
 use crate::lent::Lent;
 use crate::options::{backend, seconds};
@@ -75,73 +75,74 @@ impl Function {
         in_python(|py| self.runner.call_method0(py, hook).map(drop))
     }
 
-    fn arguments<'py>(&self, py: Python<'py>, io: &mut DynPorts<'_>) -> Result<Bound<'py, PyDict>> {
+    fn arguments<'py>(
+        &self,
+        py: Python<'py>,
+        io: &mut DynPorts<'_>,
+    ) -> PyResult<Bound<'py, PyDict>> {
         let arguments = PyDict::new(py);
         for (index, (name, tensor)) in self.inputs.iter().enumerate() {
-            let value = match tensor {
-                Some(_) => io
-                    .input::<DynTensor>(index)?
+            let value = if tensor.is_some() {
+                let sample = io.input::<DynTensor>(index).map_err(to_python)?.try_receive();
+                sample.map(|it| self.lent.lend(it).into_py_any(py)).transpose()?
+            } else {
+                io.input::<Object>(index)
+                    .map_err(to_python)?
                     .try_receive()
-                    .map(|it| self.lent.lend(it).into_py_any(py))
-                    .transpose()?,
-                None => io.input::<Object>(index)?.try_receive().map(|it| it.clone_ref(py)),
+                    .map(|it| it.clone_ref(py))
             };
             value.map(|it| arguments.set_item(name, it)).transpose()?;
         }
         Ok(arguments)
     }
 
-    fn emit_each(
+    /// Emits the objects up to the next tensor, whose copy may have to wait for the GPU.
+    fn next_tensor(
         &self,
-        results: Bound<'_, PyIterator>,
+        results: &Bound<'_, PyAny>,
         io: &mut DynPorts<'_>,
-        cx: &mut Activation<'_>,
-    ) -> PyResult<Result<()>> {
-        for result in results {
-            let Some((index, value)) = result?.extract::<Option<(usize, Bound<'_, PyAny>)>>()?
-            else {
-                cx.finish();
-                continue;
-            };
-            let emitted = match &self.outputs[index] {
-                None => {
-                    io.output::<Object>(index).and_then(|mut output| output.emit(value.unbind()))
-                }
-                Some(expected) => {
-                    let frame = expected.accept(value.cast()?)?;
-                    io.output::<DynTensor>(index).and_then(|mut output| {
-                        output.loan_copy(&frame, cx).and_then(|it| output.emit(it))
-                    })
-                }
-            };
-            if emitted.is_err() {
-                return Ok(emitted);
+        cx: &Activation<'_>,
+    ) -> PyResult<Option<(usize, DynForeign)>> {
+        for result in results.try_iter()? {
+            match result?.extract::<Option<(usize, Bound<'_, PyAny>)>>()? {
+                None => cx.finish(),
+                Some((index, value)) => match &self.outputs[index] {
+                    Some(expected) => return Ok(Some((index, expected.accept(value.cast()?)?))),
+                    None => io
+                        .output::<Object>(index)
+                        .and_then(|mut it| it.emit(value.unbind()))
+                        .map_err(to_python)?,
+                },
             }
         }
-        Ok(Ok(()))
+        Ok(None)
+    }
+
+    fn activate(&self, method: &str, mut io: DynPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        let (results, mut next) = in_python(|py| {
+            let results =
+                self.runner.bind(py).call_method1(method, (self.arguments(py, &mut io)?,))?;
+            let next = self.next_tensor(&results, &mut io, cx)?;
+            Ok((results.unbind(), next))
+        })?;
+        while let Some((index, frame)) = next {
+            let mut output = io.output::<DynTensor>(index)?;
+            output.loan_copy(&frame, cx).and_then(|it| output.emit(it))?;
+            // The array may be a view of a sample, whose slot it holds.
+            drop(frame);
+            next = in_python(|py| self.next_tensor(results.bind(py), &mut io, cx))?;
+        }
+        self.lent.free_slots().map(drop)
     }
 }
 
 impl DynCompute for Function {
-    fn compute(&mut self, mut io: DynPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
-        in_python(|py| match self.arguments(py, &mut io) {
-            Ok(arguments) => {
-                let results = self.runner.bind(py).call_method1("compute", (arguments,))?;
-                self.emit_each(results.try_iter()?, &mut io, cx)
-            }
-            Err(failure) => Ok(Err(failure)),
-        })??;
-        self.lent.free_slots().map(drop)
+    fn compute(&mut self, io: DynPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        self.activate("compute", io, cx)
     }
 
-    fn end_of_stream(&mut self, mut io: DynPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
-        in_python(|py| {
-            self.emit_each(
-                self.runner.bind(py).call_method0("end_of_stream")?.try_iter()?,
-                &mut io,
-                cx,
-            )
-        })?
+    fn end_of_stream(&mut self, io: DynPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        self.activate("end_of_stream", io, cx)
     }
 
     fn setup(&mut self, _: &mut Lifecycle<'_>) -> Result<()> {

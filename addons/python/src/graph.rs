@@ -59,14 +59,14 @@ impl Builder {
                 for ((name, _), carries) in inputs.iter().zip(carried) {
                     match carries {
                         Some(Carries::Tensor(tensor)) => {
-                            connected.set_item(name, describe(py, *tensor)?)?
+                            connected.set_item(name, describe(py, *tensor)?)?;
                         }
                         Some(Carries::Value(_)) => connected.set_item(name, py.None())?,
                         None => {}
                     }
                 }
-                let made = make.bind(py).call1((connected,))?;
-                let operator = lock(&made.cast::<Operator>()?.get().0).take();
+                let result = make.bind(py).call1((connected,))?;
+                let operator = lock(&result.cast::<Operator>()?.get().0).take();
                 operator.ok_or_else(|| refuse(Code::Malformed, "it has been added before"))
             })
         });

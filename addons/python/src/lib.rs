@@ -49,4 +49,9 @@ mod _native {
     use super::state::{Buffer, Flag, Param};
     #[pymodule_export]
     use super::stock::stock;
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        super::waiting::note_pool_threads(module.py())
+    }
 }

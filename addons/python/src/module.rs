@@ -156,8 +156,8 @@ impl DynCapture for Module {
         let touched = [reads, writes.clone()].concat();
         // SAFETY: apart from these buffers it touches only PyTorch's memory, which this operator keeps alive.
         unsafe {
-            gpu.child_graph::<DynSignature>(&captured.graph, DynArguments::new(&[], &touched)?)?
-        };
+            gpu.child_graph::<DynSignature>(&captured.graph, DynArguments::new(&[], &touched)?)?;
+        }
         copy(&writes, &outputs, gpu)
     }
 }

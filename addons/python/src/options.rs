@@ -10,7 +10,7 @@ use pyo3::types::PyDict;
 
 use crate::elements::choose;
 use crate::error::refuse;
-use crate::waiting::is_python_thread;
+use crate::waiting::is_users_thread;
 
 /// The name of the back end that a graph gets by default.
 #[pyfunction]
@@ -50,7 +50,7 @@ pub(crate) struct Bind<'py> {
 
 pub(crate) fn options(given: &Bound<'_, PyDict>, bindings: Vec<Bind<'_>>) -> PyResult<Options> {
     let options = given.iter().try_fold(
-        Options::new().users_threads(is_python_thread),
+        Options::new().users_threads(is_users_thread),
         |options, (name, value)| {
             set(options, name.extract()?, &value).map_err(|error| {
                 refuse(Code::Malformed, format!("the option {name}: {}", error.value(given.py())))

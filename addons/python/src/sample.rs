@@ -79,7 +79,7 @@ impl Elements {
             Home::Host(words) => bytes.copy_from_slice(&bytemuck::cast_slice(words)[..bytes.len()]),
             // SAFETY: the slice is ours, and its maker has given it this length.
             Home::Device(..) => unsafe {
-                self.copy_on_gpu(bytes.as_mut_ptr().expose_provenance())?
+                self.copy_on_gpu(bytes.as_mut_ptr().expose_provenance())?;
             },
         }
         Ok(())

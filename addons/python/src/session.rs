@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError, RwLock};
 
-use hsdk_core::{Code, Control, Report};
+use hsdk_core::{Code, Control, KernelReport, Report};
 use pyo3::prelude::*;
 
 use crate::error::{raise, refuse};
@@ -62,7 +62,7 @@ fn print(report: &Report) -> Printed {
     let sources = report
         .regions
         .iter()
-        .map(|region| region.kernels.iter().map(|it| it.source().to_string()).collect());
+        .map(|region| region.kernels.iter().map(KernelReport::source).collect());
     (report.to_string(), report.to_json(), sources.collect())
 }
 

@@ -78,10 +78,10 @@ def test_waits_release_the_gil():
 
 def test_a_wait_may_time_out_and_the_run_goes_on():
     graph, source, sink = pipeline((4,), np.float32, SAME)
-    with graph.start() as session:
+    with graph.start(stall_timeout=0.2) as session:
         for wait in (sink.receive, session.wait):
             with pytest.raises(TimeoutError):
-                wait(timeout=0.01)
+                wait(timeout=1)
         with pytest.raises(TimeoutError):
             for _ in range(100):
                 source.send(noise(4), timeout=0.1)

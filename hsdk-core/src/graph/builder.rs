@@ -158,9 +158,9 @@ impl Builder {
     }
 
     /// The type of an output of a part that is one operator.
-    pub(super) fn output_type(&mut self, part: PartId, port: usize) -> &mut Option<TensorType> {
+    pub(super) fn output_type(&mut self, part: PartId, output: usize) -> &mut Option<TensorType> {
         let operator = &mut self.graph.operators[self.parts[part].operators.start];
-        &mut operator.declaration.outputs[port].payload.tensor
+        &mut operator.declaration.outputs[output].payload.tensor
     }
 
     /// The same payload as a port inside the part has it. A boxed stage does not know whether its own are tensors.

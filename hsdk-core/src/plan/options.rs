@@ -108,7 +108,7 @@ impl Options {
         Self { stall_timeout, ..self }
     }
 
-    /// Says by their Linux ids which threads could use a handle or drop a sample. By default all could, so an idle pool of
+    /// Says by their Linux ids which threads could have been given a handle or a sample. By default all could, so an idle pool of
     /// another library's keeps a hopeless wait from being found.
     pub fn users_threads(self, is_users_thread: fn(i32) -> bool) -> Self {
         Self { is_users_thread, ..self }

@@ -13,6 +13,7 @@ mod buffers;
 mod builder;
 mod child_graphs;
 mod drawings;
+mod dynamic;
 mod edges;
 mod embedded;
 mod endings;

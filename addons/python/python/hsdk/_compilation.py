@@ -1,6 +1,7 @@
 """One pass of a graph's statements through the native builder, up to the start of its run."""
 
 import json
+import os
 from typing import Any
 
 from . import _native
@@ -59,7 +60,7 @@ class Compilation:
     def finish(self) -> _native.Plan:
         members = self._partitions or {"main": list(self._build.statements.operators)}
         self._build.devices.update({name: it.device or 0 for it in self.bindings for name in members.get(it.partition, ())})
-        if self._build.backend == "cuda" or "save_kernels" in self._options:
+        if self._build.backend == "cuda" or "save_kernels" in self._options or "HSDK_CHECK_KERNELS" in os.environ:
             load_from_pip("nvrtc")
         try:
             return self.builder.compile(self._options, self.bindings)

@@ -34,9 +34,11 @@ class Map(Member):
         updates: dict[Node, Node] = {}
         token = UPDATES.set(updates)
         try:
-            results = named_results(self.function(*map(Array, inputs)))
+            returned = self.function(*map(Array, inputs))
         finally:
             UPDATES.reset(token)
+        is_several = isinstance(returned, list) and any(isinstance(it, Array) for it in returned)
+        results = named_results(tuple(returned) if is_several else returned)
         if not (results or updates):
             raise refuse(SHAPE_REFUSED, "its function returns nothing, and assigns to no state")
         outputs = {port: _nodes.storable(_nodes.node_of(unwrap(it))) for port, it in results.items()}

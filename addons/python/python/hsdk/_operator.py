@@ -104,7 +104,7 @@ class _Runner:
         required = [named.pop(port, None) for port, _ in self.inputs if port not in self.optional]
         return self._emits(lambda: self._operator.compute(*required, **named))
 
-    def end_of_stream(self) -> Iterator[tuple[int, Any] | None]:
+    def end_of_stream(self, _: object) -> Iterator[tuple[int, Any] | None]:
         return self._emits(self._operator.end_of_stream)
 
     def _emits(self, call: Callable[[], Any]) -> Iterator[tuple[int, Any] | None]:

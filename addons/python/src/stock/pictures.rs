@@ -2,6 +2,7 @@
 
 use hsdk_core::dynamic::{BoxedOperator, DynRank as S, TensorInfo};
 use hsdk_core::{Buffer, Code, Dyn, ElementType};
+#[allow(clippy::wildcard_imports, reason = "it names nearly all")]
 use hsdk_ops::*;
 use pyo3::prelude::*;
 

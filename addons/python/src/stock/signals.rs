@@ -1,6 +1,7 @@
 //! The operators for signals, and for a network's scores.
 
 use hsdk_core::dynamic::{BoxedOperator, DynRank as S, TensorInfo};
+#[allow(clippy::wildcard_imports, reason = "it names nearly all")]
 use hsdk_ops::*;
 use pyo3::prelude::*;
 

@@ -92,7 +92,7 @@ impl Inference<'_> {
         if self.resolver.unknown.contains(&name) {
             return Err(None);
         }
-        let (mut carried, mut ends) = (vec![None; inputs.len()], Vec::new());
+        let (mut arriving, mut ends) = (vec![None; inputs.len()], Vec::new());
         for edge in edges {
             let (from, _) = self.resolver.port(&edge.from, 0).ok_or(None)?;
             let ((_, port), _) = self.resolver.port(&edge.to, 1).ok_or(None)?;
@@ -100,11 +100,11 @@ impl Inference<'_> {
                 || format!("`{}` feeds `{name}`, so it must be added by `infer` too", edge.from);
             let carries =
                 *self.settled.get(&from).ok_or_else(|| Error::new(Code::Malformed, typed()))?;
-            carried[port].get_or_insert(carries);
+            arriving[port].get_or_insert(carries);
             ends.push((from, port, carries));
         }
         if let Some(((port, _), _)) =
-            inputs.iter().zip(&carried).find(|(input, it)| !input.1 && it.is_none())
+            inputs.iter().zip(&arriving).find(|(input, it)| !input.1 && it.is_none())
         {
             let fault = format!(
                 "input `{name}.{port}` is not connected; give it an edge, or make it `optional`"
@@ -113,23 +113,23 @@ impl Inference<'_> {
         }
 
         let place = format!("operator `{name}`");
-        let made =
-            Failure::catch(|| make(&carried)).map_err(|it| it.blame(Code::ShapeRefused, &place))?;
-        if !made.declaration.inputs.iter().map(|it| it.name).eq(inputs.iter().map(|it| &it.0)) {
+        let boxed = Failure::catch(|| make(&arriving))
+            .map_err(|it| it.blame(Code::ShapeRefused, &place))?;
+        if !boxed.declaration.inputs.iter().map(|it| it.name).eq(inputs.iter().map(|it| &it.0)) {
             return Err(Some(
                 Error::new(Code::Malformed, "it has other inputs than `infer` was told")
                     .within(place),
             ));
         }
         for (edge, &(from, port, carries)) in edges.iter().zip(&ends) {
-            self.narrow(edge, from, carries, made.declaration.inputs[port].payload)?;
+            self.narrow(edge, from, carries, boxed.declaration.inputs[port].payload)?;
         }
-        let outputs = outputs(&name, &made, &carried)?;
-        let (sides, body) = (sides(&made.declaration), Body::Operator(made.hosted));
+        let outputs = outputs(&name, &boxed, &arriving)?;
+        let (sides, body) = (sides(&boxed.declaration), Body::Operator(boxed.hosted));
         let id = self.resolver.builder.add_body(
             &name,
             body,
-            made.declaration,
+            boxed.declaration,
             TypeId::of::<BoxedOperator>(),
         );
         self.resolver.parts.insert(name, Part { id, sides });
@@ -141,7 +141,7 @@ impl Inference<'_> {
     fn narrow(
         &mut self,
         edge: &EdgeOptions,
-        (part, port): (PartId, usize),
+        (id, port): (PartId, usize),
         carries: Carries,
         wanted: Payload,
     ) -> Result<(), Error> {
@@ -154,7 +154,7 @@ impl Inference<'_> {
             return Err(Error::new(Code::EdgeMismatch, fault));
         }
         if let Some(own) =
-            self.resolver.builder.output_type(part, port).as_mut().filter(|it| wanted.fits_in(it))
+            self.resolver.builder.output_type(id, port).as_mut().filter(|it| wanted.fits_in(it))
         {
             *own = TensorType { from_view: own.from_view, ..wanted };
             let producer = self.resolver.parts.get_mut(operator_of(&edge.from));
@@ -166,20 +166,20 @@ impl Inference<'_> {
 
 fn outputs(
     name: &str,
-    made: &BoxedOperator,
+    boxed: &BoxedOperator,
     inputs: &[Option<Carries>],
 ) -> Result<Vec<Carries>, Error> {
     let extents = |carries: &Option<_>| {
         if let Some(Carries::Tensor(it)) = carries { Some(it.extents) } else { None }
     };
     let inputs: Vec<_> = inputs.iter().map(extents).collect();
-    let outputs = made.declaration.outputs.iter().enumerate().map(|(port, output)| {
+    let outputs = boxed.declaration.outputs.iter().enumerate().map(|(port, output)| {
         let settled = match output.payload.tensor {
             _ if output.storage == OutputStorage::PassThrough => {
                 Err(Error::new(Code::Malformed, "`infer` takes no `pass_through` output"))
             }
             Some(ty @ TensorType { element, memory, .. }) => {
-                settle_extents(made.hosted.settings(), port, &ty, &inputs)
+                settle_extents(boxed.hosted.settings(), port, &ty, &inputs)
                     .map(|extents| Carries::Tensor(TensorInfo { element, extents, memory }))
             }
             None => Ok(Carries::Value(ValueType(output.payload))),

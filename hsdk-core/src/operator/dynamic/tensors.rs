@@ -69,8 +69,8 @@ impl Output<'_, DynTensor> {
         }
         // SAFETY: the two have one type and one shape. The source does not change, so it is no slot that can be lent.
         unsafe {
-            cx.submitter.copy_in(source.memory.address, source.info.memory, &loan.0.operand)?
-        };
+            cx.submitter.copy_in(source.memory.address, source.info.memory, &loan.0.operand)?;
+        }
         Ok(loan)
     }
 }

@@ -69,9 +69,12 @@ impl StuckThreads {
     fn has(&self, thread: Thread) -> bool {
         let waits =
             || self.others.contains(&thread) || self.waiters.iter().any(|it| it.thread == thread);
-        self.partition(thread).unwrap_or_else(|| {
-            waits() || !thread.may_run_users_code() || !(self.is_users)(thread.id())
-        })
+        self.partition(thread).unwrap_or_else(|| waits() || !thread.may_run_users_code())
+    }
+
+    /// Whether the options say that it is another library's, to which nothing is given.
+    fn is_excluded(&self, thread: Thread) -> bool {
+        self.partition(thread).is_none() && !(self.is_users)(thread.id())
     }
 
     /// Whether a waiter has used the handle, and nobody who could have it can go on. `poller` counts as one too.
@@ -84,6 +87,7 @@ impl StuckThreads {
                 && self.partition(thread).is_some()
                 && !self.sharers.contains(&thread))
                 || is_stuck(thread)
+                || self.is_excluded(thread)
         };
         let mut holders =
             self.waiters.iter().chain(poller).filter(|it| users.contains(&it.thread)).peekable();
@@ -99,7 +103,9 @@ impl StuckThreads {
     /// Whether there is a waiter, and no thread at work to which an operator is likely to have given a sample:
     /// neither the session's starter, nor one that was started after a waiter.
     pub(super) fn are_alone(&self) -> bool {
-        let is_harmless = |&thread: &Thread| self.partition(thread).is_some() || self.has(thread);
+        let is_harmless = |&thread: &Thread| {
+            self.partition(thread).is_some() || self.has(thread) || self.is_excluded(thread)
+        };
         let has_no_helper = |waiter: &Waiter| {
             waiter.threads.as_ref().is_some_and(|all| {
                 all.iter().skip_while(|&&it| it != waiter.thread).all(is_harmless)

@@ -45,15 +45,14 @@ impl Submitter {
     ) -> Result<()> {
         target.storage.note(Access::Write)?;
         // SAFETY: the slice is dropped at once, and the caller has the loan.
-        if let Some(slice) =
-            unsafe { self.host_target(target) }?.filter(|_| memory != MemoryKind::Device)
-        {
+        let slice = unsafe { self.host_target(target) }?;
+        if let Some(slice) = slice.filter(|_| memory != MemoryKind::Device) {
             // SAFETY: the caller vouches for the source, which the host can reach.
             unsafe {
                 slice
                     .as_mut_ptr()
-                    .copy_from_nonoverlapping(ptr::with_exposed_provenance(from), slice.len())
-            };
+                    .copy_from_nonoverlapping(ptr::with_exposed_provenance(from), slice.len());
+            }
             return Ok(());
         }
         self.admit(&target.storage, Access::Write)?;

@@ -96,7 +96,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     samples.fill(&mut block, segments.block_len())?;
     let (count, name) = (samples.count, &samples.name);
     ensure!(
-        count >= MIN_SAMPLES.into(),
+        count >= u64::from(MIN_SAMPLES),
         "a spectrum needs {MIN_SAMPLES} samples, but {name} has {count}"
     );
     while !block.is_empty() {

@@ -45,7 +45,7 @@ impl Segments {
         let lengths =
             starts.map(move |start| filled.end.min(start + self.bins) - filled.start.max(start));
         lengths
-            .filter(|&len| len >= MIN_SAMPLES.into())
+            .filter(|&len| len >= usize::from(MIN_SAMPLES))
             .map(|len| (f64::from(WINDOW.gain()) * len as f64).powi(2))
     }
 }
