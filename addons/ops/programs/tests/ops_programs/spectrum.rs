@@ -109,7 +109,7 @@ fn a_burst_is_as_strong_at_the_start_as_at_the_end() {
 
 #[test]
 fn a_few_samples_beyond_a_segment_add_no_peaks() {
-    for len in 4096..=4100 {
+    for len in [4096, 4097, 4100, 4111, 4112, 4120, 4200] {
         let folder = Folder::with_input(&encoded(&tones(&TONES[..1], len), "cf32"));
         assert_near(
             &peaks(&spectrum(&folder, "in --rate 1M --json").succeeds()),
@@ -137,9 +137,9 @@ fn a_tone_in_half_of_the_file_has_half_its_power_and_half_of_the_waterfall() {
         ties[ties.len() / 2]
     };
     let columns: Vec<_> = levels.chunks(256).map(brightest).collect();
-    assert_eq!(columns.len(), 783);
+    assert_eq!(columns.len(), 782);
     assert!(
-        columns[..391].iter().all(|&it| it == 64) && columns[392..].iter().all(|&it| it == 160),
+        columns[..390].iter().all(|&it| it == 64) && columns[391..].iter().all(|&it| it == 160),
         "{columns:?}"
     );
 }

@@ -11,8 +11,8 @@ use hsdk_ops::WindowKind;
 const WINDOW: WindowKind = WindowKind::BlackmanHarris;
 /// About so many bins are computed in a launch.
 const BINS_PER_BLOCK: usize = 1 << 18;
-/// Fewer have no window, and no spectrum to speak of.
-pub(crate) const MIN_SAMPLES: u8 = 4;
+/// The spectrum of fewer is so flat that the side lobes of other segments would stand out on it as peaks.
+pub(crate) const MIN_SAMPLES: u8 = 16;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Segments {
@@ -30,6 +30,10 @@ impl Segments {
         self.bins / 2
     }
 
+    fn least_len(self) -> usize {
+        self.hop().min(MIN_SAMPLES.into())
+    }
+
     /// From the start of one block to that of the next.
     pub(crate) fn block_step(self) -> usize {
         self.rows * self.hop()
@@ -45,7 +49,7 @@ impl Segments {
         let lengths =
             starts.map(move |start| filled.end.min(start + self.bins) - filled.start.max(start));
         lengths
-            .filter(|&len| len >= usize::from(MIN_SAMPLES))
+            .filter(move |&len| len >= self.least_len())
             .map(|len| (f64::from(WINDOW.gain()) * len as f64).powi(2))
     }
 }
@@ -62,14 +66,14 @@ pub(crate) struct Taper {
 
 impl Capture for Taper {
     fn record(&self, io: Self::Ports<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
-        let hop = i32::try_from(self.segments.hop())?;
+        let (hop, least) =
+            (i32::try_from(self.segments.hop())?, i32::try_from(self.segments.least_len())?);
         gpu.generate(io.output, |[row, place]| {
             let [start, end] =
                 self.filled.each_ref().map(|it| (it.val() - row * hop).clamp(0, 2 * hop));
             let height =
                 WINDOW.at(((place - start).cast::<f32>() + 0.5) / (end - start).cast::<f32>());
-            let is_inside =
-                place.ge(start) & place.lt(end) & (end - start).ge(i32::from(MIN_SAMPLES));
+            let is_inside = place.ge(start) & place.lt(end) & (end - start).ge(least);
             io.input.at([row * hop + place]) * is_inside.select::<f32>(height, 0.0)
         })
     }
