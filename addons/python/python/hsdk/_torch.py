@@ -146,22 +146,26 @@ class _Runner:
         cuda = self._torch.cuda
         for _ in range(_WARM_UPS):
             self._call(inputs)
-        random, mode = cuda.get_rng_state(), cuda.get_sync_debug_mode()
-        with warnings.catch_warnings(action="ignore"):
-            cuda.set_sync_debug_mode("error")
-        try:
-            self._call(inputs)
-        finally:
-            cuda.set_sync_debug_mode(mode)
+        random, mode, thread, told = cuda.get_rng_state(), cuda.get_sync_debug_mode(), threading.get_ident(), []
+        # The mode holds for the whole process, so it must not raise in other threads.
+        with warnings.catch_warnings(action="always"):
+            warnings.showwarning = lambda message, *_, **__: told.append((threading.get_ident(), str(message)))
+            cuda.set_sync_debug_mode("warn")
+            try:
+                self._call(inputs)
+            finally:
+                cuda.set_sync_debug_mode(mode)
+        if any(it == thread and "called a synchronizing" in message for it, message in told):
+            raise self._refusal("it synchronizes with the GPU, as `item()`, `cpu()` and an `if` on a tensor do")
         if not self._torch.equal(random, cuda.get_rng_state()):
             raise self._refusal("it draws random numbers, which would be the same in each frame; call its `eval()`")
 
     def _record(self, inputs: list[Any]) -> tuple[Any, list[Any]]:
         graph, was_collecting = self._torch.cuda.CUDAGraph(keep_graph=True), gc.isenabled()
         taken = {it.untyped_storage().data_ptr() for it in inputs + self._weights()}
+        graph.capture_begin(capture_error_mode="thread_local")
         # A destructor that frees device memory would spoil the capture.
         gc.disable()
-        graph.capture_begin(capture_error_mode="thread_local")
         try:
             outputs = []
             for result in self._call(inputs).values():
