@@ -9,12 +9,19 @@ use crate::dlpack::Expected;
 use crate::error::{gpu_failed, raise, refuse};
 use crate::graph::Operator;
 use crate::lent::Lent;
+use crate::numpy;
 use crate::options::backend;
 use crate::ports::{Object, Tensor};
 use crate::waiting::wait;
 
 enum Sending {
-    Tensors(hsdk_core::Sender<DynForeign>, Expected),
+    /// With what makes a capsule of any array.
+    Tensors {
+        sender: hsdk_core::Sender<DynForeign>,
+        expected: Expected,
+        copies: bool,
+        capsule_of: Object,
+    },
     Objects(hsdk_core::Sender<Object>),
 }
 
@@ -26,18 +33,15 @@ pub(crate) fn inlet(
     name: &str,
     tensor: Option<Tensor>,
     capacity: usize,
+    copies: bool,
     is_in_place: bool,
+    capsule_of: Object,
     #[pyo3(from_py_with = backend)] backend: hsdk_core::Backend,
 ) -> PyResult<(Operator, Sender)> {
     let (operator, sending) = if let Some(tensor) = tensor {
         let (operator, sender) = BoxedOperator::inlet(tensor.info(), capacity, !is_in_place);
-        (
-            operator,
-            Sending::Tensors(
-                sender,
-                Expected { title: format!("inlet `{name}`"), tensor, backend, is_in_place },
-            ),
-        )
+        let expected = Expected { title: format!("inlet `{name}`"), tensor, backend, is_in_place };
+        (operator, Sending::Tensors { sender, expected, copies, capsule_of })
     } else {
         let (operator, sender) = Inlet::new(capacity);
         (BoxedOperator::new(operator), Sending::Objects(sender))
@@ -47,7 +51,7 @@ pub(crate) fn inlet(
 
 #[pymethods]
 impl Sender {
-    /// Takes a capsule if it carries tensors. Returns false if the inlet has ended.
+    /// Returns false if the inlet has ended.
     fn send(
         &self,
         item: &Bound<'_, PyAny>,
@@ -55,8 +59,14 @@ impl Sender {
         timeout: Option<f64>,
     ) -> PyResult<bool> {
         match &self.0 {
-            Sending::Tensors(sender, expected) => {
-                send(sender, expected.accept(item.cast()?)?, meanwhile, timeout)
+            Sending::Tensors { sender, expected, copies, capsule_of } => {
+                let frame =
+                    match copies.then(|| numpy::copy_of(item, expected.tensor.info())).flatten() {
+                        Some(frame) => frame,
+                        None => expected
+                            .accept(capsule_of.bind(item.py()).call1((item, *copies))?.cast()?)?,
+                    };
+                send(sender, frame, meanwhile, timeout)
             }
             Sending::Objects(sender) => send(sender, item.clone().unbind(), meanwhile, timeout),
         }
@@ -64,7 +74,7 @@ impl Sender {
 
     fn close(&self) {
         match &self.0 {
-            Sending::Tensors(sender, _) => sender.close(),
+            Sending::Tensors { sender, .. } => sender.close(),
             Sending::Objects(sender) => sender.close(),
         }
     }
@@ -72,7 +82,7 @@ impl Sender {
     /// Raises why the run has failed, if it has.
     fn check(&self) -> PyResult<()> {
         let failure = match &self.0 {
-            Sending::Tensors(sender, _) => sender.failure(),
+            Sending::Tensors { sender, .. } => sender.failure(),
             Sending::Objects(sender) => sender.failure(),
         };
         failure.map(raise).map_or(Ok(()), Err)

@@ -15,6 +15,7 @@ mod graph;
 mod kernel;
 mod lent;
 mod module;
+mod numpy;
 mod options;
 mod ports;
 mod sample;

@@ -6,13 +6,12 @@ use hsdk_core::dynamic::{DynTensor, MemoryKind, TensorInfo, TensorPlace};
 use hsdk_core::{Backend, Metadata, Result};
 use hsdk_cuda::Memory;
 use pyo3::prelude::*;
-use pyo3::types::PyByteArray;
 
 use crate::cuda::Cuda;
-use crate::dlpack;
 use crate::error::gpu_failed;
 use crate::ports::{Described, describe};
 use crate::waiting::lock;
+use crate::{dlpack, numpy};
 
 /// Device memory that samples have been moved to before, and that is free again.
 pub(crate) type Spares = Arc<Mutex<Vec<Memory>>>;
@@ -150,8 +149,8 @@ impl Sample {
         (is_reached.then_some(place.device), self.elements.is_on_gpu())
     }
 
-    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyByteArray>> {
-        PyByteArray::new_with(py, self.elements.bytes(), |bytes| {
+    fn numpy<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        numpy::array(py, self.elements.info, |bytes| {
             py.detach(|| self.elements.copy_to(bytes)).map_err(gpu_failed)
         })
     }

@@ -22,7 +22,7 @@ def test_the_programs_of_the_manual_print_what_it_says(capsys, tmp_path):
     assert len(programs) >= 4
     for program in programs:
         (tmp_path / "program.py").write_text(program)
-        runpy.run_path(tmp_path / "program.py")
+        runpy.run_path(str(tmp_path / "program.py"))
         assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*  # (.*)", program)
 
 

@@ -11,6 +11,7 @@ from ._libraries import load_from_pip
 from ._members import Build, Member, Spec
 from ._options import Binding
 from ._run import Run
+from ._sample import capsule_of
 from ._session import Session
 
 
@@ -37,7 +38,9 @@ class Compilation:
             # A region needs fixed addresses.
             feeds_region = any((inlet.name, it) in self._build.statements.edges for it in self._captured)
             is_in_place = not (inlet._copy or feeds_region)
-            operator, self._senders[inlet] = _native.inlet(inlet.name, spec, capacity, is_in_place, self._build.backend)
+            operator, self._senders[inlet] = _native.inlet(
+                inlet.name, spec, capacity, inlet._copy, is_in_place, capsule_of, self._build.backend
+            )
             return operator
 
         self.builder.add(inlet.name, [], self._build.guarded(inlet.name, make))

@@ -9,7 +9,7 @@ from typing import Any
 from . import _native
 from ._errors import MALFORMED, STALLED, Error, caller, refuse
 from ._run import Run
-from ._sample import Sample, capsule_of
+from ._sample import Sample
 
 # How often a wait is found to be hopeless before it fails. It looks twenty times a second.
 _LOOKS = 10
@@ -35,9 +35,9 @@ def _not_started(node: Node) -> Error:
 class Inlet(Node):
     """Takes frames into the running graph, from any thread."""
 
-    def __init__(self, name: str, takes_tensors: bool, copy: bool) -> None:
+    def __init__(self, name: str, copy: bool) -> None:
         super().__init__(name)
-        self._takes_tensors, self._copy = takes_tensors, copy
+        self._copy = copy
         self._end: tuple[_native.Sender, Run] | None = None
 
     def _attach(self, sender: _native.Sender, run: Run) -> None:
@@ -51,9 +51,8 @@ class Inlet(Node):
         if self._end is None:
             raise _not_started(self)
         sender, run = self._end
-        item = capsule_of(frame, self._copy) if self._takes_tensors else frame
         try:
-            if sender.send(item, run.free_slots, timeout):
+            if sender.send(frame, run.free_slots, timeout):
                 return
         except Error:
             raise
@@ -77,7 +76,8 @@ class Outlet(Node):
         self._copy, self._slots, self._looks = copy, 0, 0
         self._end: tuple[_native.Receiver, Run] | None = None
         self._left: deque[Any] = deque()
-        self._reader: threading.Thread | None = None
+        # The thread that last read it.
+        self._reader: int | None = None
 
     def _attach(self, receiver: _native.Receiver, run: Run, slots: int) -> None:
         self._end, self._slots, self._reader = (receiver, run), slots, None
@@ -89,7 +89,7 @@ class Outlet(Node):
             return self._left.popleft()
         if self._end is None:
             raise _not_started(self)
-        self._reader, self._looks = threading.current_thread(), 0
+        self._reader, self._looks = threading.get_ident(), 0
         return self._take(self._meanwhile if timeout is None else self._end[1].free_slots, timeout)
 
     def _take(self, meanwhile: Callable[[], None], timeout: float | None) -> Any:
@@ -139,7 +139,7 @@ class Outlet(Node):
 
     def _drain(self) -> threading.Thread | None:
         """Keeps what is still to come for later calls of `receive`, unless another thread is reading it."""
-        if self._reader and self._reader.is_alive() and self._reader is not threading.current_thread():
+        if self._reader in {it.ident for it in threading.enumerate()} - {threading.get_ident(), None}:
             return None
         assert self._end
         receiver, run = self._end

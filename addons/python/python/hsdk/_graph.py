@@ -76,7 +76,7 @@ class Graph:
         `copy=False` the graph reads each array where it lies, so that must not change until its frame is through.
         """
         spec = None if shape is None and dtype is None else Tensor(shape, dtype, memory, varying)._settle(None)
-        inlet = Inlet(name, spec is not None, copy)
+        inlet = Inlet(name, copy)
         self._statements.operators[name] = self._later(lambda it: it.inlet(inlet, spec, capacity))
         return inlet
 

@@ -61,11 +61,8 @@ class Sample:
 
     def numpy(self) -> NDArray[Any]:
         """Waits for it, and gives a copy of your own, from any memory."""
-        shape, dtype, _ = self._sample.describe()
-        if dtype == "bfloat16":
-            raise refuse(UNSUPPORTED, "NumPy has no bfloat16; use `torch.from_dlpack`, or convert it in a `Map`")
         try:
-            return np.ndarray(shape, dtype, self._sample.to_bytes())
+            return self._sample.numpy()
         except _native.Refusal as refusal:
             raise Error(refusal.args[0], [caller()]) from None
 
