@@ -1,10 +1,13 @@
 //! Inlets and outlets, with the application's ends.
 
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
 use hsdk_core::dynamic::{BoxedOperator, DynForeign, DynTensor};
 use hsdk_core::{Code, Inlet, Outlet, SendError};
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
+use crate::call::call;
 use crate::dlpack::Expected;
 use crate::error::{gpu_failed, raise, refuse};
 use crate::graph::Operator;
@@ -12,7 +15,8 @@ use crate::lent::Lent;
 use crate::numpy;
 use crate::options::backend;
 use crate::ports::{Object, Tensor};
-use crate::waiting::wait;
+use crate::sample::Sample;
+use crate::waiting::{lock, wait};
 
 enum Sending {
     /// With what makes a capsule of any array.
@@ -64,7 +68,7 @@ impl Sender {
                     match copies.then(|| numpy::copy_of(item, expected.tensor.info())).flatten() {
                         Some(frame) => frame,
                         None => expected
-                            .accept(capsule_of.bind(item.py()).call1((item, *copies))?.cast()?)?,
+                            .accept(call(capsule_of.bind(item.py()), (item, *copies))?.cast()?)?,
                     };
                 send(sender, frame, meanwhile, timeout)
             }
@@ -113,8 +117,28 @@ enum Receiving {
     Objects(hsdk_core::Receiver<Object>),
 }
 
+macro_rules! either {
+    ($end:expr, $it:ident => $body:expr) => {
+        match $end {
+            Receiving::Tensors($it) => $body,
+            Receiving::Objects($it) => $body,
+        }
+    };
+}
+
+#[derive(IntoPyObject)]
+enum Received {
+    Tensor(Sample),
+    Object(Object),
+}
+
 #[pyclass(frozen, module = "hsdk._native")]
-pub(crate) struct Receiver(Receiving, Lent);
+pub(crate) struct Receiver {
+    end: Receiving,
+    lent: Lent,
+    /// What has been drained. No Python runs under this lock.
+    kept: Mutex<VecDeque<Received>>,
+}
 
 #[pyfunction]
 pub(crate) fn outlet(takes_tensors: bool) -> PyResult<(Operator, Receiver)> {
@@ -125,7 +149,10 @@ pub(crate) fn outlet(takes_tensors: bool) -> PyResult<(Operator, Receiver)> {
         let (operator, receiver) = Outlet::new();
         (BoxedOperator::new(operator), Receiving::Objects(receiver))
     };
-    Ok((Operator::new(Ok(operator))?, Receiver(receiving, Lent::default())))
+    Ok((
+        Operator::new(Ok(operator))?,
+        Receiver { end: receiving, lent: Lent::default(), kept: Mutex::default() },
+    ))
 }
 
 #[pymethods]
@@ -135,58 +162,64 @@ impl Receiver {
         &self,
         meanwhile: &Bound<'_, PyAny>,
         timeout: Option<f64>,
-    ) -> PyResult<Option<(Object,)>> {
-        let py = meanwhile.py();
-        let received = match &self.0 {
-            Receiving::Tensors(receiver) => self
-                .next(receiver, meanwhile, timeout)?
-                .map(|it| self.1.lend(it).into_py_any(py))
-                .transpose()?,
-            Receiving::Objects(receiver) => {
-                self.next(receiver, meanwhile, timeout)?.map(|it| it.clone_ref(py))
-            }
-        };
-        Ok(received.map(|it| (it,)))
+    ) -> PyResult<Option<(Received,)>> {
+        self.repeat(meanwhile, timeout, |kept| {
+            kept.pop_front().or_else(|| self.try_receive(meanwhile.py())).map(|it| (it,))
+        })
+    }
+
+    /// Keeps the rest of the stream for `receive`, which other threads may call meanwhile.
+    fn drain(&self, meanwhile: &Bound<'_, PyAny>) -> PyResult<()> {
+        let keep =
+            |kept: &mut VecDeque<_>| self.try_receive(meanwhile.py()).map(|it| kept.push_back(it));
+        while self.repeat(meanwhile, None, keep)?.is_some() {}
+        Ok(())
     }
 
     /// Returns how many slots are held by other libraries' arrays.
     fn free_slots(&self, py: Python<'_>) -> PyResult<usize> {
-        py.detach(|| self.1.free_slots()).map_err(gpu_failed)
+        py.detach(|| self.lent.free_slots()).map_err(gpu_failed)
     }
 
     fn close(&self, py: Python<'_>) {
-        py.detach(|| match &self.0 {
-            Receiving::Tensors(receiver) => receiver.close(),
-            Receiving::Objects(receiver) => receiver.close(),
-        });
+        py.detach(|| either!(&self.end, it => it.close()));
     }
 
     /// Raises why the run has failed, if it has.
     fn check(&self) -> PyResult<()> {
-        let failure = match &self.0 {
-            Receiving::Tensors(receiver) => receiver.failure(),
-            Receiving::Objects(receiver) => receiver.failure(),
-        };
-        failure.map(raise).map_or(Ok(()), Err)
+        either!(&self.end, it => it.failure()).map(raise).map_or(Ok(()), Err)
     }
 }
 
 impl Receiver {
-    fn next<P: Send + Sync>(
+    fn try_receive(&self, py: Python<'_>) -> Option<Received> {
+        Some(match &self.end {
+            Receiving::Tensors(it) => Received::Tensor(self.lent.lend(it.try_receive()?)),
+            Receiving::Objects(it) => Received::Object(it.try_receive()?.clone_ref(py)),
+        })
+    }
+
+    /// Tries until it succeeds, or the stream has ended.
+    fn repeat<T>(
         &self,
-        receiver: &hsdk_core::Receiver<P>,
         meanwhile: &Bound<'_, PyAny>,
         timeout: Option<f64>,
-    ) -> PyResult<Option<hsdk_core::Sample<P>>> {
+        attempt: impl Fn(&mut VecDeque<Received>) -> Option<T>,
+    ) -> PyResult<Option<T>> {
         loop {
-            match receiver.try_receive() {
-                None if !receiver.has_ended() => {}
+            let mut kept = lock(&self.kept);
+            match attempt(&mut kept) {
+                None if !either!(&self.end, it => it.has_ended()) => drop(kept),
                 last => return Ok(last),
             }
-            if self.1.has_any() {
+            if self.lent.has_any() {
                 self.free_slots(meanwhile.py())?;
             }
-            wait(meanwhile, timeout, |is_patient| receiver.wait_while(is_patient))?;
+            wait(
+                meanwhile,
+                timeout,
+                |is_patient| either!(&self.end, it => it.wait_while(is_patient)),
+            )?;
         }
     }
 }

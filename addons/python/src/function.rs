@@ -3,9 +3,11 @@
 use hsdk_core::dynamic::{BoxedOperator, DynCompute, DynForeign, DynPorts, DynTensor, DynTrigger};
 use hsdk_core::{Activation, Backend, Lifecycle, Result};
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyStopIteration;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::call::call_method;
 use crate::dlpack::Expected;
 use crate::elements::choose;
 use crate::error::{in_python, to_python};
@@ -72,7 +74,7 @@ pub(crate) fn function(runner: &Bound<'_, PyAny>) -> PyResult<Operator> {
 
 impl Function {
     fn call(&self, hook: &str) -> Result<()> {
-        in_python(|py| self.runner.call_method0(py, hook).map(drop))
+        in_python(|py| call_method(self.runner.bind(py), hook, ()).map(drop))
     }
 
     fn arguments<'py>(
@@ -103,8 +105,12 @@ impl Function {
         io: &mut DynPorts<'_>,
         cx: &Activation<'_>,
     ) -> PyResult<Option<(usize, DynForeign)>> {
-        for result in results.try_iter()? {
-            match result?.extract::<Option<(usize, Bound<'_, PyAny>)>>()? {
+        loop {
+            let result = match call_method(results, "__next__", ()) {
+                Err(end) if end.is_instance_of::<PyStopIteration>(results.py()) => return Ok(None),
+                result => result?,
+            };
+            match result.extract::<Option<(usize, Bound<'_, PyAny>)>>()? {
                 None => cx.finish(),
                 Some((index, value)) => match &self.outputs[index] {
                     Some(expected) => return Ok(Some((index, expected.accept(value.cast()?)?))),
@@ -115,13 +121,12 @@ impl Function {
                 },
             }
         }
-        Ok(None)
     }
 
     fn activate(&self, method: &str, mut io: DynPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
         let (results, mut next) = in_python(|py| {
             let results =
-                self.runner.bind(py).call_method1(method, (self.arguments(py, &mut io)?,))?;
+                call_method(self.runner.bind(py), method, (self.arguments(py, &mut io)?,))?;
             let next = self.next_tensor(&results, &mut io, cx)?;
             Ok((results.unbind(), next))
         })?;

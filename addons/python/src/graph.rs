@@ -9,6 +9,7 @@ use hsdk_core::{Code, Error, Graph, WhenFull};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::call::call;
 use crate::elements::choose;
 use crate::error::{in_python, raise, refuse};
 use crate::options::{Bind, options, profile, seconds};
@@ -28,7 +29,7 @@ impl Operator {
 }
 
 #[pyclass(frozen, module = "hsdk._native")]
-pub(crate) struct Builder(Mutex<GraphBuilder>);
+pub(crate) struct Builder(Mutex<GraphBuilder>, Mutex<Vec<Bind>>);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -48,7 +49,7 @@ struct RegionOptions<'py> {
 impl Builder {
     #[new]
     fn new() -> Self {
-        Self(Graph::builder().into())
+        Self(Graph::builder().into(), Mutex::default())
     }
 
     /// `make` gets a dictionary of the connected inputs, in which one that carries objects has `None`.
@@ -65,7 +66,7 @@ impl Builder {
                         None => {}
                     }
                 }
-                let result = make.bind(py).call1((connected,))?;
+                let result = call(make.bind(py), (connected,))?;
                 let operator = lock(&result.cast::<Operator>()?.get().0).take();
                 operator.ok_or_else(|| refuse(Code::Malformed, "it has been added before"))
             })
@@ -132,6 +133,10 @@ impl Builder {
         lock(&self.0).partition(name, members);
     }
 
+    fn bind(&self, binding: Bind) {
+        lock(&self.1).push(binding);
+    }
+
     fn auto_partition_remaining(&self) {
         lock(&self.0).auto_partition_remaining();
     }
@@ -148,12 +153,8 @@ impl Builder {
         lock(&self.0).depends_on(dependent, dependency);
     }
 
-    fn compile(
-        &self,
-        py: Python<'_>,
-        given: &Bound<'_, PyDict>,
-        bindings: Vec<Bind<'_>>,
-    ) -> PyResult<Plan> {
+    fn compile(&self, py: Python<'_>, given: &Bound<'_, PyDict>) -> PyResult<Plan> {
+        let bindings = std::mem::take(&mut *lock(&self.1));
         let (builder, options) =
             (std::mem::replace(&mut *lock(&self.0), Graph::builder()), options(given, bindings)?);
         py.detach(|| builder.build().compile(options)).map(Plan::new).map_err(raise)

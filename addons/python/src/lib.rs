@@ -5,6 +5,7 @@
 
 #![expect(clippy::needless_pass_by_value, reason = "Python hands its arguments over by value")]
 
+mod call;
 mod cuda;
 mod dlpack;
 mod elements;

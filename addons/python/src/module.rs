@@ -13,6 +13,7 @@ use hsdk_core::{Backend, Code, Error, Gpu, Lifecycle, Result};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
 
+use crate::call::call_method;
 use crate::elements::{dispatch, extents};
 use crate::error::{from_python, in_python};
 use crate::graph::Operator;
@@ -56,7 +57,7 @@ fn listed(shapes: &[Extents]) -> Vec<Vec<usize>> {
 impl Module {
     fn capture(&self, shapes: &[Extents], cx: &mut Lifecycle<'_>) -> Result<Captured> {
         let (capture, owner) = in_python(|py| {
-            let captured = self.runner.bind(py).call_method1("capture", (listed(shapes),))?;
+            let captured = call_method(self.runner.bind(py), "capture", (listed(shapes),))?;
             Ok((captured.extract::<Capture>()?, Arc::new(captured.unbind())))
         })?;
         let mut adopt = |&(address, tensor): &(usize, Tensor)| -> Result<Box<dyn AnyBuffer>> {
@@ -88,10 +89,9 @@ impl Module {
             move |(inputs, outputs)| {
                 in_python(|py| {
                     let inputs: Vec<_> = inputs.iter().map(|it| PyByteArray::new(py, it)).collect();
-                    let results: Vec<Bound<'_, PyBytes>> = runner
-                        .bind(py)
-                        .call_method1("run", (listed(&shapes), inputs))?
-                        .extract()?;
+                    let results: Vec<Bound<'_, PyBytes>> =
+                        call_method(runner.bind(py), "run", (listed(&shapes), inputs))?
+                            .extract()?;
                     outputs
                         .into_iter()
                         .zip(results)
@@ -121,9 +121,7 @@ impl DynCapture for Module {
             (inputs.iter().flatten().copied().collect(), self.shapes.borrow_mut());
         if !known.contains_key(&inputs) {
             let shapes = in_python(|py| {
-                self.runner
-                    .bind(py)
-                    .call_method1("shapes", (listed(&inputs),))?
+                call_method(self.runner.bind(py), "shapes", (listed(&inputs),))?
                     .try_iter()?
                     .map(|it| extents(&it?))
                     .collect()

@@ -38,17 +38,22 @@ pub(crate) fn seconds(value: &Bound<'_, PyAny>) -> PyResult<Duration> {
         .map_err(|_| PyValueError::new_err(format!("{value} is no number of seconds")))
 }
 
+fn wait(name: &Bound<'_, PyAny>) -> PyResult<Wait> {
+    choose(name, &[("sleep", Wait::Sleep), ("spin", Wait::Spin)])
+}
+
 #[derive(FromPyObject)]
-pub(crate) struct Bind<'py> {
+pub(crate) struct Bind {
     partition: String,
     device: Option<usize>,
     gpu: bool,
     cpus: Option<Vec<usize>>,
-    wait: Bound<'py, PyAny>,
+    #[pyo3(from_py_with = wait)]
+    wait: Wait,
     sms: Option<u32>,
 }
 
-pub(crate) fn options(given: &Bound<'_, PyDict>, bindings: Vec<Bind<'_>>) -> PyResult<Options> {
+pub(crate) fn options(given: &Bound<'_, PyDict>, bindings: Vec<Bind>) -> PyResult<Options> {
     let options = given.iter().try_fold(
         Options::new().users_threads(is_users_thread),
         |options, (name, value)| {
@@ -57,7 +62,7 @@ pub(crate) fn options(given: &Bound<'_, PyDict>, bindings: Vec<Bind<'_>>) -> PyR
             })
         },
     )?;
-    bindings.into_iter().try_fold(options, |options, it| it.apply(options))
+    Ok(bindings.into_iter().fold(options, |options, it| it.apply(options)))
 }
 
 fn set(options: Options, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Options> {
@@ -88,10 +93,9 @@ fn set(options: Options, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Optio
     })
 }
 
-impl Bind<'_> {
-    fn apply(self, mut options: Options) -> PyResult<Options> {
-        let mut binding = Binding::new()
-            .wait(choose(&self.wait, &[("sleep", Wait::Sleep), ("spin", Wait::Spin)])?);
+impl Bind {
+    fn apply(self, mut options: Options) -> Options {
+        let mut binding = Binding::new().wait(self.wait);
         binding = self.cpus.into_iter().fold(binding, Binding::cpus);
         binding = if self.gpu {
             self.device.into_iter().fold(binding, Binding::device)
@@ -101,6 +105,6 @@ impl Bind<'_> {
         if let Some(sms) = self.sms {
             options = options.green_context(&self.partition, self.device.unwrap_or(0), sms);
         }
-        Ok(options.partition(self.partition, binding))
+        options.partition(self.partition, binding)
     }
 }

@@ -6,6 +6,8 @@ use std::time::Instant;
 use pyo3::exceptions::PyTimeoutError;
 use pyo3::prelude::*;
 
+use crate::call::call;
+
 /// By their Linux ids, the threads that the interpreter did not know when this module was loaded. NumPy's BLAS has its pool by then.
 static POOL_THREADS: OnceLock<Vec<i32>> = OnceLock::new();
 
@@ -39,7 +41,7 @@ pub(crate) fn wait(
         let mut looked = Ok(());
         let mut is_patient = || {
             let look = Python::try_attach(|py| {
-                py.check_signals().and_then(|()| meanwhile.call0(py).map(drop))
+                py.check_signals().and_then(|()| call(meanwhile.bind(py), ()).map(drop))
             });
             looked = look.unwrap_or(Ok(()));
             // A wait that ends by itself is no stall, so the session sees only short parts of it.

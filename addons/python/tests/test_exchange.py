@@ -197,3 +197,13 @@ def test_device_memory_reaches_numpy_only_as_a_copy():
             np.from_dlpack(sample, device="cpu", copy=False)
     with graph.start(backend="host"), raises(308, "host back end"):
         source.send(torch.ones(4, device="cuda"))
+
+
+@needs_gpu
+def test_a_download_that_does_not_block_is_awaited():
+    graph, source, sink = pipeline((4,), np.float32, DOUBLE)
+    ones, pinned = torch.ones(4, device="cuda"), torch.zeros(4, pin_memory=True)
+    with graph.start():
+        torch.cuda._sleep(200_000_000)
+        source.send(pinned.copy_(ones, non_blocking=True))
+        assert sink.receive().numpy().tolist() == [2] * 4

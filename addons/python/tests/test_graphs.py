@@ -30,6 +30,8 @@ MISTAKES = [
     (206, lambda it: it.cuda_graph("work", "a", slots=0)),
     (206, lambda it: it.cuda_graph("work", "a", limit=3)),
     (260, lambda it: (it.partition("p", "source", "a"), it.partition("q", "b", "sink"), it.cuda_graph("work", "a", "b"))),
+    (110, lambda it: it.bind("main", wait="never")),
+    (110, lambda it: it.bind("main", sms="many")),
     (401, lambda it: it.bind("nowhere", wait="spin")),
 ]
 
@@ -146,7 +148,7 @@ def test_partitions_reach_the_plan_and_the_report():
 
 def test_the_host_has_no_green_contexts():
     graph, _, _ = pipeline((4,), np.float32, SAME)
-    graph.partition("all", "source", "stage0", "sink", sms=16)
+    graph.bind("main", sms=16)
     with raises(308, "SMs"):
         graph.compile(backend="host")
 
@@ -164,3 +166,12 @@ def test_a_partition_gets_its_green_context():
 
 def test_an_empty_frame_passes():
     assert apply(noise((0, 3)), SAME, region=False).shape == (0, 3)
+
+
+def test_cures_are_in_python():
+    with raises(201, "`hsdk.Map`"):
+        apply(noise(4), hsdk.Function(str))
+    with raises(222, "`(1,)`"):
+        apply(noise(()), SAME)
+    with raises(110, "`slots`: 'str'"):
+        apply(noise(4), SAME, slots="2")

@@ -43,6 +43,10 @@ OF_FLOATS = [
     lambda x: abs(x + 1j) + np.angle(x - 2j) + (x * 1j).imag + (x * 1j).sum().imag,
     lambda x: x.astype(np.int16).astype(np.float64) * 0.1,
     lambda x: sum(x * np.float32(it) for it in range(600)),
+    lambda x: x.reshape(5, 7, 1, 1)[:, [0, 1], ..., [0, 0], :],
+    lambda x: np.roll(x, (1, -2), (0, 1)) + np.clip(x, a_min=0, a_max=1) + np.round(x, 2),
+    lambda x: np.moveaxis(np.expand_dims(x, (0, -1)), 1, -1).swapaxes(0, 1).copy(),
+    lambda x: np.transpose(x[None], axes=(2, 0, 1)) ** np.float32(2),
     lambda x: x,
     lambda x: np.zeros_like(x) + TABLE,
 ]
@@ -54,6 +58,8 @@ OF_INTEGERS = [
     lambda x: x.sum(axis=0) + x.cumsum(axis=1),
     lambda x: x[x % 5, np.clip(x, 0, 6)],
     lambda x: x + x.astype(np.uint8),
+    lambda x: np.stack([x.astype(np.uint8) * np.int32(200), np.int32(200) + x.astype(np.uint8), x ** np.int32(3)]),
+    lambda x: (x.astype(np.uint8) * [90, 2, 3, 4, 5, 6, 7]).astype(np.int64).sum(axis=np.int64(0)),
 ]
 
 
@@ -205,6 +211,8 @@ def test_if_is_an_error_that_shows_the_cure():
         (lambda x: x[4], "beyond"),
         (lambda x: None, "returns nothing"),
         (lambda x: hsdk.fold(range(2), x, lambda it, _: it[::-1]), "inside it"),
+        (lambda x: hsdk.fold(range(2), x, lambda it, _: setattr(hsdk.State(0), "value", 1) or it), "carry its value"),
+        (lambda x: x.border(0)[-1:5], "np.arange(-1, 5)"),
     ],
 )
 def test_what_no_kernel_can_do_is_refused(function, cure):

@@ -143,3 +143,10 @@ def test_a_restartable_operator_is_tried_again():
     with graph.start(restart_back_off=0.001) as session:
         assert list(sink) == [6]
     assert (tries, session.report.operator("flaky").restarts) == ([6, 6], 1)
+
+
+def test_nothing_ends_or_thins_a_stream_by_accident():
+    with raises(310, "`stage1`", "StopIteration"):
+        outputs_of(hsdk.Source([[1], []]), hsdk.Function(lambda x: next(iter(x))))
+    with raises(310, "`stage0`", "`None`"):
+        outputs_of(hsdk.Source([1, None]))

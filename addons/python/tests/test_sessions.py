@@ -4,6 +4,7 @@ import re
 import runpy
 import signal
 import threading
+import time
 from pathlib import Path
 
 import hsdk
@@ -39,11 +40,61 @@ def test_leaving_the_block_loses_no_frame():
 
 def test_leaving_it_with_an_array_in_hand_does_not_hang():
     graph, source, sink = pipeline((1,), np.int32, hsdk.Download())
-    with graph.start() as session:
-        for number in range(3):
+    session = graph.start()
+    for number in range(3):
+        source.send(np.int32([number]))
+    held = np.from_dlpack(sink.receive())
+    with pytest.warns(RuntimeWarning, match="have not reached `sink`"):
+        session.close()
+    assert (held.tolist(), session.report.outcome) == ([0], "cut_short")
+    with raises(309, "have not reached `sink`"):
+        list(sink)
+
+
+@pytest.mark.parametrize("reads", [0, 1, 150, 300])
+def test_closing_beside_another_reader_loses_and_reorders_nothing(reads):
+    graph, source, sink = pipeline((1,), np.int32, hsdk.Download())
+    seen, is_closed = [], threading.Event()
+
+    def read():
+        for _ in range(reads):
+            held = np.from_dlpack(sink.receive())
+            seen.append(held.item())
+            time.sleep(0.8 if len(seen) == 1 else 0)
+            del held
+        is_closed.wait()
+
+    with graph.start():
+        reader = threading.Thread(target=read, daemon=True)
+        reader.start()
+        for number in range(sent := min(reads + 10, 300)):
+            source.send(np.int32([number]))
+    is_closed.set()
+    reader.join()
+    assert seen + [it.numpy()[0] for it in sink] == list(range(sent))
+
+
+def test_an_array_in_hand_is_an_error_beside_other_threads_too():
+    graph, source, sink = pipeline((1,), np.int32, hsdk.Download())
+    is_over = threading.Event()
+    threading.Thread(target=is_over.wait, daemon=True).start()
+    with graph.start(stall_timeout=0.3):
+        for number in range(2):
             source.send(np.int32([number]))
         held = np.from_dlpack(sink.receive())
-    assert (held.tolist(), session.report.outcome) == ([0], "cut_short")
+        with raises(309, "slots=2"):
+            sink.receive()
+        del held
+    is_over.set()
+
+
+@pytest.mark.parametrize("end", ["stop", "close", "wait"])
+def test_an_operator_cannot_wait_for_its_own_session(end):
+    graph, source, sink = pipeline((4,), np.float32, hsdk.Function(lambda _: getattr(session, end)()), region=False)
+    with graph.start() as session:
+        source.send(noise(4))
+        with raises(310, "request_stop"):
+            sink.receive()
 
 
 def test_an_exception_stops_it_and_it_can_be_started_again():
@@ -124,6 +175,21 @@ def test_ctrl_c_ends_a_wait(wait):
 def test_the_interpreter_exits_cleanly_with_a_graph_running(program):
     running = python(program)
     assert (running.communicate(timeout=60)[1], running.returncode) == ("", 0)
+
+
+@pytest.mark.parametrize("work", ["pass", "time.sleep(0.001)"])
+def test_it_exits_under_an_operator_that_never_returns(work):
+    program = python(f"""
+        def stuck(_):
+            began.set()
+            while True:
+                {work}
+        began = threading.Event()
+        graph.chain(graph.add("s", hsdk.Source([0])), graph.add("stuck", hsdk.Function(stuck)))
+        graph.start(stall_timeout=0.2)
+        began.wait()
+    """)
+    assert ("[HSDK0312]" in program.communicate(timeout=60)[1], program.returncode) == (True, 0)
 
 
 def test_a_failure_that_is_never_asked_for_is_printed():

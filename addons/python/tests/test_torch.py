@@ -1,6 +1,8 @@
 """PyTorch's modules as members."""
 
 import gc
+from contextlib import nullcontext
+from functools import partial
 
 import hsdk
 import numpy as np
@@ -70,6 +72,50 @@ def test_its_state_starts_as_it_was_given():
             return x.add_(self.count.add_(1))
 
     assert [it.item() for it in run([np.zeros(1, np.float32)] * 3, Counter())[0]] == [11, 12, 13]
+
+
+class Reassigns(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("count", torch.tensor(10.0))
+
+    def forward(self, x):
+        self.count = self.count + 1
+        return x + self.count
+
+
+def test_a_buffer_that_is_assigned_to_is_never_frozen():
+    with raises(302, "buffer `count`") if ON_GPU else nullcontext():
+        assert [it.item() for it in run([np.zeros(1, np.float32)] * 2, Reassigns())[0]] == [11, 12]
+
+
+WRAPPERS = [
+    lambda it: lambda x: it(x),
+    lambda it: it.forward,
+    lambda it: partial(lambda x, held: held["it"][0](x), held={"it": [it]}),
+    lambda it: eval("lambda x: [it(x) for _ in [0]][0]", {"it": it}),
+]
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS)
+def test_a_module_inside_a_function_is_put_back_and_kept_too(wrap):
+    device = "cuda" if ON_GPU else "cpu"
+    module = nn.BatchNorm1d(2).to(device)
+    graph, source, sink = pipeline((4, 2), np.float32, hsdk.Torch(wrap(module)))
+    with graph.start():
+        assert (module.num_batches_tracked.item(), module.running_var.tolist()) == (0, [1, 1])
+        source.send(noise((4, 2)))
+        first = sink.receive().numpy()
+        module.double().float()
+        litter = [torch.full((2,), torch.nan, device=device) for _ in range(50)]
+        source.send(noise((4, 2)))
+        np.testing.assert_array_equal(sink.receive(), first)
+        assert litter[0].isnan().all()
+
+
+def test_lazy_buffers_and_lone_elements():
+    assert apply(noise((1, 3)), nn.LazyBatchNorm1d().eval()).shape == (1, 3)
+    assert apply(np.float32([[1, 2]]), hsdk.Torch(lambda x: x[:, 1])).tolist() == [2]
 
 
 def test_several_ports_and_any_layout():

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
 
@@ -13,16 +14,18 @@ from ._errors import SHAPE_REFUSED, refuse
 from ._nodes import Node, Shape
 from ._reductions import Axes
 
+IS_IN_FOLD = ContextVar("is_in_fold", default=False)
+
 
 def unwrap(value: Any) -> Any:
-    """Nodes in the place of arrays, and Python's numbers in that of NumPy's."""
+    """Nodes in the place of arrays, and Python's floats in that of NumPy's doubles, so that those widen nothing."""
     if isinstance(value, Array):
         return value._node
     if isinstance(value, tuple):
         return tuple(map(unwrap, value))
     if isinstance(value, list):
         return list(map(unwrap, value))
-    return value.item() if isinstance(value, np.generic) else value
+    return value.item() if isinstance(value, np.float64 | np.complex128) else value
 
 
 _UFUNCS: dict[str, Callable[..., Node]] = _pointwise.UFUNCS | {"matmul": _reductions.matmul}
@@ -113,10 +116,24 @@ class Array:
         order = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes or None
         return Array(_indexing.transpose(self._node, order))
 
+    def swapaxes(self, axis1: int, axis2: int) -> "Array":
+        order = list(range(self.ndim))
+        order[axis1], order[axis2] = order[axis2], order[axis1]
+        return self.transpose(order)
+
+    def copy(self) -> "Array":
+        return self
+
     def clip(self, min: Any = None, max: Any = None) -> "Array":
         return Array(_pointwise.clip(self._node, unwrap(min), unwrap(max)))
 
-    round, conj = _unary("rint"), _unary("conjugate")
+    def round(self, decimals: int = 0) -> "Array":
+        if decimals and self._node.dtype not in _dtypes.FLOATS:
+            raise TypeError("only floats can be rounded to `decimals`")
+        scale = 10.0**decimals
+        return (self * scale).round() / scale if decimals else Array(_UFUNCS["rint"](self._node))
+
+    conj = _unary("conjugate")
 
     def sum(self, axis: Axes = None, dtype: DType = None, *, keepdims: bool = False) -> "Array":
         return Array(_reductions.total(self._node, axis, dtype, keepdims))
@@ -139,9 +156,11 @@ class Array:
         return Array(_reductions.extreme("max", self._node, axis, keepdims))
 
     def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> "Array":
+        """It passes over NaNs, as `np.nanargmin` does."""
         return Array(_reductions.position("argmin", self._node, axis, keepdims))
 
     def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> "Array":
+        """It passes over NaNs, as `np.nanargmax` does."""
         return Array(_reductions.position("argmax", self._node, axis, keepdims))
 
     def any(self, axis: Axes = None, *, keepdims: bool = False) -> "Array":
@@ -228,6 +247,9 @@ _ALIASES = {"amin": "min", "amax": "max", "around": "round", "permute_dims": "tr
 _ALIASES |= {f"nan{it}": it for it in ("min", "max", "argmin", "argmax")}
 _FUNCTIONS: dict[str, Callable[..., Node]] = {
     "where": _pointwise.where,
+    "clip": lambda a, a_min=None, a_max=None, min=None, max=None: _pointwise.clip(_pointwise.clip(a, a_min, a_max), min, max),
+    "transpose": _indexing.transpose,
+    "moveaxis": _indexing.moveaxis,
     "flip": _indexing.flip,
     "roll": _indexing.roll,
     "stack": _indexing.stack,
@@ -281,4 +303,8 @@ def fold(trips: range, initial: Any, step: Callable[[Any, Array], Any]) -> Any:
     def unwrapped(state: Any) -> Any:
         return unwrap(state if is_tuple else (state,))
 
-    return wrapped(_reductions.fold(trips, unwrapped(initial), lambda it, k: unwrapped(step(wrapped(it), Array(k)))))
+    token = IS_IN_FOLD.set(True)
+    try:
+        return wrapped(_reductions.fold(trips, unwrapped(initial), lambda it, k: unwrapped(step(wrapped(it), Array(k)))))
+    finally:
+        IS_IN_FOLD.reset(token)

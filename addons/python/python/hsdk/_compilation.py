@@ -6,11 +6,11 @@ from typing import Any
 
 from . import _native
 from ._endpoints import Inlet, Outlet
-from ._errors import MALFORMED, Statements, operator_of, refuse
+from ._errors import Statements, operator_of
 from ._libraries import load_from_pip
 from ._members import Build, Member, Spec
 from ._options import Binding
-from ._run import Run
+from ._run import PATIENCE, Run
 from ._sample import capsule_of
 from ._session import Session
 
@@ -22,7 +22,7 @@ def _specs(described: dict[str, tuple[tuple[int, ...], str, str] | None]) -> dic
 class Compilation:
     def __init__(self, options: dict[str, Any], statements: Statements) -> None:
         self.builder = _native.Builder()
-        self.bindings: list[Binding] = []
+        self._bindings: list[Binding] = []
         self._options, self._build = options, Build(options["backend"], statements)
         self._captured: set[str] = set()
         self._partitions: dict[str, list[str]] = {}
@@ -60,24 +60,28 @@ class Compilation:
         self._partitions[name] = members
         self.builder.partition(name, members)
 
+    def bind(self, binding: Binding) -> None:
+        self._bindings.append(binding)
+        self.builder.bind(binding)
+
     def finish(self) -> _native.Plan:
-        members = self._partitions or {"main": list(self._build.statements.operators)}
-        self._build.devices.update({name: it.device or 0 for it in self.bindings for name in members.get(it.partition, ())})
+        if not self._partitions and any(it.partition == "main" for it in self._bindings):
+            self.partition("main", list(self._build.statements.operators))
+        devices = {name: it.device or 0 for it in self._bindings for name in self._partitions.get(it.partition, ())}
+        self._build.devices.update(devices)
         if self._build.backend == "cuda" or "save_kernels" in self._options or "HSDK_CHECK_KERNELS" in os.environ:
             load_from_pip("nvrtc")
         try:
-            return self.builder.compile(self._options, self.bindings)
+            return self.builder.compile(self._options)
         except _native.Refusal as refusal:
             error = self._build.explain(refusal)
-        except (TypeError, ValueError) as fault:
-            raise refuse(MALFORMED, f"the binding of a partition: {fault}") from fault
         raise error
 
     def start(self, plan: _native.Plan) -> Session:
         document = json.loads(plan.json)
         self._build.devices.update({name: it["device"] or 0 for it in document["partitions"] for name in it["operators"]})
         try:
-            run = Run(plan.start(), self._build, list(self._receivers.values()))
+            run = Run(plan.start(), self._build, list(self._receivers.values()), self._options.get("stall_timeout", PATIENCE))
         except _native.Refusal as refusal:
             error = self._build.explain(refusal)
         else:

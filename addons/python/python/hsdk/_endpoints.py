@@ -2,17 +2,19 @@
 
 import gc
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator
+import time
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from . import _native
 from ._errors import MALFORMED, STALLED, Error, caller, refuse
-from ._run import Run
+from ._run import PATIENCE, Run
 from ._sample import Sample
 
-# How often a wait is found to be hopeless before it fails. It looks twenty times a second.
-_LOOKS = 10
+# The seconds after which a wait that no other thread could end fails.
+_PATIENCE_ALONE = 0.5
+_MORE_SLOTS = "or give the region `slots=2`, or the outlet `copy=True`"
 
 
 class Node:
@@ -73,31 +75,25 @@ class Outlet(Node):
 
     def __init__(self, name: str, copy: bool) -> None:
         super().__init__(name)
-        self._copy, self._slots, self._looks = copy, 0, 0
+        self._copy, self._slots = copy, 0
         self._end: tuple[_native.Receiver, Run] | None = None
-        self._left: deque[Any] = deque()
-        # The thread that last read it.
-        self._reader: int | None = None
+        # Since when arrays have held each slot of its producer.
+        self._blocked_at: float | None = None
+        self._is_cut_off = False
 
     def _attach(self, receiver: _native.Receiver, run: Run, slots: int) -> None:
-        self._end, self._slots, self._reader = (receiver, run), slots, None
-        self._left.clear()
+        self._end, self._slots, self._is_cut_off = (receiver, run), slots, False
 
     def receive(self, timeout: float | None = None) -> Any:
         """Waits for the next. It raises `EOFError` at the end of the stream, and `TimeoutError` after so many seconds."""
-        if self._left:
-            return self._left.popleft()
         if self._end is None:
             raise _not_started(self)
-        self._reader, self._looks = threading.get_ident(), 0
-        return self._take(self._meanwhile if timeout is None else self._end[1].free_slots, timeout)
-
-    def _take(self, meanwhile: Callable[[], None], timeout: float | None) -> Any:
-        assert self._end
-        receiver, run = self._end
-        received = receiver.receive(meanwhile, timeout)
+        (receiver, run), self._blocked_at = self._end, None
+        received = receiver.receive(self._meanwhile if timeout is None else run.free_slots, timeout)
         if received is None:
             run.check(receiver.check)
+            if self._is_cut_off:
+                raise refuse(STALLED, self._loss())
             raise EOFError(f"the stream of `{self.name}` has ended")
         if type(received[0]) is not _native.Sample:
             return received[0]
@@ -120,43 +116,51 @@ class Outlet(Node):
             raise _not_started(self)
         self._end[0].close()
 
-    def _is_blocked(self) -> bool:
-        """Whether other libraries' arrays hold each slot of its producer."""
-        return self._end is not None and 0 < self._slots <= self._end[0].free_slots()
-
     def _meanwhile(self) -> None:
-        assert self._end
-        self._end[1].free_slots()
-        self._looks = self._looks + 1 if self._is_blocked() else 0
-        if self._looks == 1:
-            gc.collect()
-        if self._looks >= _LOOKS and threading.active_count() == 1:
-            raise refuse(
-                STALLED,
-                f"nothing more can reach `{self.name}` while an array from `from_dlpack` holds its last sample; `del` that"
-                " array before the next `receive`, or give the region `slots=2`, or the outlet `copy=True`",
-            )
-
-    def _drain(self) -> threading.Thread | None:
-        """Keeps what is still to come for later calls of `receive`, unless another thread is reading it."""
-        if self._reader in {it.ident for it in threading.enumerate()} - {threading.get_ident(), None}:
-            return None
+        """Raises if other libraries' arrays go on holding each slot of its producer."""
         assert self._end
         receiver, run = self._end
+        run.free_slots()
+        since = self._blocked_at
+        if not 0 < self._slots <= receiver.free_slots():
+            self._blocked_at = None
+        elif since is None:
+            gc.collect()
+            self._blocked_at = time.monotonic()
+        elif time.monotonic() - since > (_PATIENCE_ALONE if _is_alone() else run.stall_timeout):
+            fault = f"nothing more can reach `{self.name}` while an array from `from_dlpack` holds its last sample"
+            raise refuse(STALLED, f"{fault}; `del` that array before the next `receive`, {_MORE_SLOTS}")
 
-        def give_up() -> None:
-            run.free_slots()
-            if self._is_blocked():
-                receiver.close()
+    def _loss(self) -> str:
+        fault = f"the last frames have not reached `{self.name}`, since an array from `from_dlpack` held their slot"
+        return f"{fault}; `del` that array before the session is closed, {_MORE_SLOTS}"
 
-        def drain() -> None:
-            try:
-                while True:
-                    self._left.append(self._take(give_up, None))
-            except (EOFError, _native.Refusal):
-                # The session raises a failure.
-                return
 
-        thread = threading.Thread(target=drain, name=f"hsdk drain {self.name}", daemon=True)
-        thread.start()
-        return thread
+class Drain(threading.Thread):
+    """Keeps what is still to come to an outlet for later calls of `receive`."""
+
+    def __init__(self, outlet: Outlet) -> None:
+        super().__init__(name=f"hsdk drain {outlet.name}", daemon=True)
+        self._outlet = outlet
+        self.start()
+
+    def run(self) -> None:
+        outlet = self._outlet
+        assert outlet._end
+        receiver, outlet._blocked_at = outlet._end[0], None
+        try:
+            receiver.drain(outlet._meanwhile)
+        except _native.Refusal as refusal:
+            # The session raises any other failure.
+            outlet._is_cut_off = refusal.args[0][0][0] == STALLED
+            receiver.close()
+
+    def finish(self) -> None:
+        self.join(PATIENCE)
+        if self._outlet._is_cut_off:
+            warnings.warn_explicit(self._outlet._loss(), RuntimeWarning, *caller())
+
+
+def _is_alone() -> bool:
+    """Whether there is no other thread that might let go of an array."""
+    return sum(not isinstance(it, Drain) for it in threading.enumerate()) == 1

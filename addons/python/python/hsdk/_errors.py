@@ -99,3 +99,10 @@ class Statements:
 
 def operators_in(message: str) -> list[str]:
     return [operator_of(name) for kind, name in re.findall(r"(region |partition |)`([^`]+)`", message) if not kind]
+
+
+def for_python(message: str) -> str:
+    """With Python's cures in the place of Rust's."""
+    cure = "take it out, or make it an `hsdk.Map` or an `hsdk.Torch`"
+    message = message.replace("take it out, or declare it `capture_eligible` and implement `Capture`", cure)
+    return message.replace("the shape `Shape1<1>`", "the shape `(1,)`")

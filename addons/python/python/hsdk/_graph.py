@@ -1,5 +1,6 @@
 """Collects the statements of a graph, and hands them to the run-time builder when it is compiled."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
@@ -45,8 +46,8 @@ class Graph:
         return place
 
     def _group(self, name: str, members: Sequence[Members], call: Callable[[Compilation, list[str]], object]) -> None:
-        flat = (each for it in members for each in (it if isinstance(it, list | tuple | set) else [it]))
-        names = [_name(it) for it in flat]  # type: ignore[arg-type]
+        flat = (each for it in members for each in ([it] if isinstance(it, str) or not isinstance(it, Iterable) else it))
+        names = [_name(it) for it in flat]
         self._statements.groups[name] = self._later(lambda it: call(it, names), names)
 
     def add(self, name: str, operator: Any) -> Node:
@@ -149,7 +150,7 @@ class Graph:
 
     def bind(self, partition: str, **binding: Unpack[BindingOptions]) -> None:
         """Says where a partition runs. A graph that declares none has the partition "main"."""
-        place = self._later(lambda it: it.bindings.append(Binding(partition, **binding)))
+        place = self._later(lambda it: it.bind(Binding(partition, **binding)))
         self._statements.groups.setdefault(partition, place)
 
     def auto_partition_remaining(self) -> None:
@@ -175,7 +176,8 @@ class Graph:
             try:
                 call(compilation)
             except (TypeError, ValueError, OverflowError) as fault:
-                raise refuse(MALFORMED, str(fault), place) from fault
+                field = re.match(r"failed to extract field \w+\.(\w+)", str(fault))
+                raise refuse(MALFORMED, f"`{field[1]}`: {fault.__cause__}" if field else str(fault), place) from fault
         plan = compilation.finish()
 
         def start() -> Session:

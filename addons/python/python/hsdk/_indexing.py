@@ -51,6 +51,12 @@ def _coordinate(key: Any, extent: int, has_border: bool) -> Node:
     return cast(node, "int32")
 
 
+def _range(key: slice, extent: int, has_border: bool) -> range:
+    if has_border and not all(it is None or 0 <= it <= extent for it in (key.start, key.stop)):
+        raise IndexError(f"a slice cannot reach into a border; index with `np.arange({key.start}, {key.stop})`")
+    return range(*key.indices(extent))
+
+
 def subscript(base: Node, key: Any, border: Any = None) -> Node:
     """As in NumPy, for numbers, slices, `None`, `...` and arrays of integers."""
     keys = list(key) if isinstance(key, tuple) else [key]
@@ -65,13 +71,15 @@ def subscript(base: Node, key: Any, border: Any = None) -> Node:
     items: list[range | Node | None] = []
     for it in keys:
         if isinstance(it, slice):
-            items.append(range(*it.indices(next(extents))))
+            items.append(_range(it, next(extents), border is not None))
         else:
             items.append(None if it is None else _coordinate(it, next(extents), border is not None))
     arrays = [place for place, it in enumerate(items) if isinstance(it, Node)]
     picked = np.broadcast_shapes(*(it.shape for it in items if isinstance(it, Node)))
     ranges = [1 if it is None else len(it) for it in items if not isinstance(it, Node)]
-    first = arrays[0] if arrays and arrays[-1] - arrays[0] < len(arrays) else 0
+    # Even a `...` that stands for no axis separates arrays.
+    are_adjacent = arrays and arrays[-1] - arrays[0] < len(arrays) and not arrays[0] < ellipses[0] <= arrays[-1]
+    first = arrays[0] if are_adjacent else 0
     shape = (*ranges[:first], *picked, *ranges[first:])
 
     positions, behind = indices(shape), len(ranges) - first
@@ -102,17 +110,23 @@ def transpose(base: Node, axes: Sequence[int] | None = None) -> Node:
     return gather(base, [indices(shape)[order.index(it)] for it in range(rank)], shape)
 
 
+def moveaxis(base: Node, source: int | Sequence[int], destination: int | Sequence[int]) -> Node:
+    # Each axis of this array is as long as its number.
+    return transpose(base, np.moveaxis(np.empty(range(len(base.shape))), source, destination).shape)
+
+
 def flip(base: Node, axis: int | Sequence[int] | None = None) -> Node:
     every = range(len(base.shape))
     axes = every if axis is None else normalize_axis_tuple(axis, len(every))
     return subscript(base, tuple(slice(None, None, -1 if it in axes else 1) for it in every))
 
 
-def roll(base: Node, shift: int, axis: int | None = None) -> Node:
+def roll(base: Node, shift: int | Sequence[int], axis: int | Sequence[int] | None = None) -> Node:
     if axis is None:
         return reshape(roll(reshape(base, -1), shift, 0), base.shape)
     index = indices(base.shape)
-    index[axis] = subtract(index[axis], operator.index(shift) % base.shape[axis])
+    for by, along in np.broadcast(shift, axis):
+        index[along] = subtract(index[along], operator.index(by) % base.shape[along])
     return gather(base, index, base.shape, "wrap")
 
 
@@ -126,8 +140,10 @@ def reshape(base: Node, shape: int | Sequence[int]) -> Node:
     return base if settled == base.shape else cast(Node("reshape", settled, stored.dtype, (stored,)), base.dtype)
 
 
-def expand_dims(base: Node, axis: int) -> Node:
-    return subscript(base, (slice(None),) * normalize_axis_index(axis, len(base.shape) + 1) + (None,))
+def expand_dims(base: Node, axis: int | Sequence[int]) -> Node:
+    rank = len(base.shape) + int(np.size(axis))
+    new = normalize_axis_tuple(axis, rank)
+    return subscript(base, tuple(None if it in new else slice(None) for it in range(rank)))
 
 
 def squeeze(base: Node, axis: int | Sequence[int] | None = None) -> Node:

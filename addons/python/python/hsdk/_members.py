@@ -2,6 +2,7 @@
 
 import inspect
 import operator
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from . import _dtypes, _native
 from ._dtypes import DType
-from ._errors import EDGE_MISMATCH, MALFORMED, Error, Place, Statements, caller, is_users, operators_in, refuse
+from ._errors import EDGE_MISMATCH, MALFORMED, Error, Place, Statements, caller, for_python, is_users, operators_in, refuse
 
 Memory: TypeAlias = Literal["device", "pinned", "pageable"]
 T = TypeVar("T")
@@ -63,25 +64,30 @@ class Build:
     devices: dict[str, int] = field(default_factory=dict)
     # By operator, the latest exception.
     causes: dict[str, BaseException] = field(default_factory=dict)
+    # The threads that are inside an operator's Python.
+    busy_threads: set[int] = field(default_factory=set)
     # They raise if what a kernel has frozen has changed.
     final_checks: list[Callable[[], None]] = field(default_factory=list)
 
     def guarded(self, name: str, function: Callable[..., T]) -> Callable[..., T]:
         """For the native module to call, which passes on only the text of an exception."""
-        causes = self.causes
+        causes, busy = self.causes, self.busy_threads
 
         def call(*arguments: Any) -> T:
+            busy.add(threading.get_ident())
             try:
                 return function(*arguments)
             except BaseException as cause:
                 causes[name] = cause
                 raise
+            finally:
+                busy.discard(threading.get_ident())
 
         return call
 
     def explain(self, refusal: _native.Refusal) -> BaseException:
         """The error for the user, with its lines and its cause."""
-        faults: list[tuple[int, str]] = refusal.args[0]
+        faults = [(code, for_python(message)) for code, message in refusal.args[0]]
         causes = [self._cause(message) for _, message in faults]
         places = [self._place(*fault, cause) for fault, cause in zip(faults, causes, strict=True)]
         error, cause = Error(faults, places), next((it for it in causes if it is not None), None)

@@ -38,7 +38,7 @@ class Node:
 
 
 Operand: TypeAlias = Any
-"""A node, an array of NumPy's, or a number or a list, which takes the type of the other operands."""
+"""A node, an array or a list, or a number. Python's numbers and lists of floats take the type of the other operands."""
 
 
 def _pointwise(op: str, dtype: str, operands: Sequence[Node], data: Any, bounds: Bounds | None) -> Node:
@@ -115,9 +115,16 @@ def broadcast(node: Node, shape: Shape) -> Node:
     return Node("broadcast", shape, node.dtype, (node,), None, node.known, node.loops, node.is_pure)
 
 
+def _typed(operand: Operand) -> Operand:
+    if isinstance(operand, np.ndarray | np.generic):
+        return constant(operand, _dtypes.name_of(operand.dtype, True))
+    is_list_of_integers = isinstance(operand, list | tuple) and _dtypes.default_for(operand) in INTEGERS
+    return constant(operand, _dtypes.default_for(operand)) if is_list_of_integers else operand
+
+
 def unify(*operands: Operand, at_least: str = "bool") -> list[Node]:
     """Gives them one type, whose kind is at least that of this one."""
-    typed = [constant(it, _dtypes.name_of(it.dtype, True)) if isinstance(it, np.ndarray) else it for it in operands]
+    typed = [_typed(it) for it in operands]
     strong = [it.dtype for it in typed if isinstance(it, Node)]
     dtype = _dtypes.promote(strong, [_dtypes.default_for(it) for it in typed if not isinstance(it, Node)] + [at_least])
     return [cast(it, dtype) if isinstance(it, Node) else constant(it, dtype) for it in typed]

@@ -1,6 +1,7 @@
 """Operators whose Python code runs for each frame, on their partition's thread."""
 
 import inspect
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -72,7 +73,10 @@ class Source(Operator):
         self._rest = iter(self._items)
 
     def compute(self) -> Any:
-        yield next(self._rest, _END)
+        item = next(self._rest, _END)
+        if item is None:
+            raise ValueError("one of its items is `None`, which cannot be emitted; leave it out, or wrap it")
+        yield item
 
 
 _END = object()
@@ -97,7 +101,7 @@ class _Runner:
             raise refuse(MALFORMED, f"its `latest` names {sorted(unknown)}, which are not among its inputs")
         hooks = (build.guarded(name, it) for it in (operator.setup, operator.start, operator.stop))
         self.setup, self.start, self.stop = hooks
-        self._operator, self._causes = operator, build.causes
+        self._operator, self._causes, self._busy = operator, build.causes, build.busy_threads
 
     def compute(self, received: dict[str, Any]) -> Iterator[tuple[int, Any] | None]:
         named = {port: Sample(it) if type(it) is _native.Sample else it for port, it in received.items()}
@@ -108,6 +112,8 @@ class _Runner:
         return self._emits(self._operator.end_of_stream)
 
     def _emits(self, call: Callable[[], Any]) -> Iterator[tuple[int, Any] | None]:
+        thread = threading.get_ident()
+        self._busy.add(thread)
         try:
             results = call()
             if inspect.iscoroutine(results):
@@ -118,13 +124,18 @@ class _Runner:
                     yield None
                 else:
                     yield from self._by_port(result)
-        except StopIteration:
+        except StopIteration as cause:
+            if isinstance(self._operator, Function) and self.inputs:
+                self._causes[self.name] = error = RuntimeError("its function has raised StopIteration")
+                raise error from cause
             yield None
         except GeneratorExit:
             raise
         except BaseException as cause:
             self._causes[self.name] = cause
             raise
+        finally:
+            self._busy.discard(thread)
 
     def _by_port(self, result: Any) -> Iterator[tuple[int, Any]]:
         ports = [port for port, _ in self.outputs]

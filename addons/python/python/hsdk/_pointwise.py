@@ -4,6 +4,8 @@ import operator
 from collections.abc import Callable
 from functools import partial, reduce
 
+import numpy as np
+
 from ._dtypes import FLOATS, INTEGERS, PARTS
 from ._nodes import Node, Operand, apply, broadcast, cast, constant, node_of, parts, storable, unify
 
@@ -112,7 +114,7 @@ def _divmod(x: Operand, y: Operand) -> tuple[Node, Node]:
 
 
 def power(x: Operand, y: Operand) -> Node:
-    base = storable(unify(x, y)[0])
+    base, y = storable(unify(x, y)[0]), y.item() if isinstance(y, np.generic) else y
     if isinstance(y, int | float) and y in range(65):
         squares = [base]
         while 2 ** len(squares) <= y:

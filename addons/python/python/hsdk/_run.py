@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from . import _native
+from ._errors import STALLED, refuse
 from ._members import Build
 from ._report import Report
 
@@ -15,8 +16,8 @@ PATIENCE = 10.0
 
 
 class Run:
-    def __init__(self, session: _native.Session, build: Build, receivers: list[_native.Receiver]) -> None:
-        self.session, self.build, self._receivers = session, build, receivers
+    def __init__(self, session: _native.Session, build: Build, receivers: list[_native.Receiver], stall_timeout: float) -> None:
+        self.session, self.build, self._receivers, self.stall_timeout = session, build, receivers, stall_timeout
         self.outcome: Report | BaseException | None = None
         # The threads on which its failure has been raised.
         self.told: set[int] = set()
@@ -27,6 +28,11 @@ class Run:
         """For a thread that waits: what it waits for may need a slot that one of its samples holds."""
         for receiver in self._receivers:
             receiver.free_slots()
+
+    def refuse_own_thread(self) -> None:
+        if threading.get_ident() in self.build.busy_threads:
+            cure = "call `request_stop` or `request_completion`, which do not wait"
+            raise refuse(STALLED, f"an operator cannot wait for the end of its own session; {cure}")
 
     def check(self, check: Callable[[], None]) -> None:
         try:
@@ -59,6 +65,7 @@ class Run:
 
     def stop(self) -> Report | BaseException:
         """At first it can be interrupted. The native call then gives up on whatever is stuck."""
+        self.refuse_own_thread()
         self.session.request_stop()
         with suppress(TimeoutError):
             self.session.wait(lambda: None, PATIENCE)
@@ -69,6 +76,10 @@ def _abandon(session: _native.Session, build: Build, told: set[int], process: in
     if os.getpid() != process:
         # A fork has none of its threads.
         session.forget()
+        return
+    if threading.get_ident() in build.busy_threads:
+        # The garbage collector runs on any thread.
+        threading.Thread(target=_abandon, args=(session, build, told, process), daemon=False).start()
         return
     try:
         session.end(True)

@@ -117,6 +117,9 @@ def capsule_of(array: Any, copy: bool) -> Any:
         return np.array(array, dtype, copy=copy or None, order="C").__dlpack__(max_version=_VERSION)
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     if torch and isinstance(array, torch.Tensor):
+        if not array.is_cuda and torch.cuda.is_initialized() and array.is_pinned():
+            # It may be the target of a copy that does not block.
+            torch.cuda.current_stream().synchronize()
         if copy or not array.is_contiguous() or array.is_conj() or array.is_neg():
             array = array.detach().clone(memory_format=torch.contiguous_format)
         if array.is_cuda:

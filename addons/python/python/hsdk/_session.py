@@ -8,10 +8,10 @@ from typing import Self
 
 from . import _native
 from ._drawing import draw
-from ._endpoints import Outlet
+from ._endpoints import Drain, Outlet
 from ._errors import Error, caller
 from ._report import Report
-from ._run import PATIENCE, Run
+from ._run import Run
 
 
 class Session:
@@ -28,21 +28,23 @@ class Session:
 
     def wait(self, timeout: float | None = None) -> Report:
         """Waits until the graph has ended by itself, and raises its failure. After a `TimeoutError` it goes on."""
+        self._run.refuse_own_thread()
         self._run.session.wait(self._run.free_slots, timeout)
         return self._told(self._run.end(stops=False))
 
     def close(self) -> Report:
         """Ends every source, and waits for the frames under way. Each outlet keeps those that reach it for `receive`."""
+        self._run.refuse_own_thread()
         self.request_completion()
-        drains = [it._drain() for it in self._outlets if it._end and it._end[1] is self._run and not self._run.outcome]
+        drains = [Drain(it) for it in self._outlets if it._end and it._end[1] is self._run and not self._run.outcome]
         try:
             return self.wait()
         except BaseException:
             self._run.stop()
             raise
         finally:
-            for drain in filter(None, drains):
-                drain.join(PATIENCE)
+            for drain in drains:
+                drain.finish()
 
     def stop(self) -> Report:
         """Ends the run, and discards what is queued."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _dtypes, _native, _nodes
-from ._array import Array, unwrap
+from ._array import IS_IN_FOLD, Array, unwrap
 from ._dtypes import DType
 from ._nodes import Node
 
@@ -46,6 +46,8 @@ class State:
 
     @value.setter
     def value(self, value: Any) -> None:
+        if IS_IN_FOLD.get():
+            raise TypeError("a state cannot be assigned to inside a `fold`; carry its value, and assign the fold's result")
         old = self._node
         new = _nodes.unify(old, unwrap(value))[1]
         if new.dtype != old.dtype:

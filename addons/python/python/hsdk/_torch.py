@@ -2,17 +2,16 @@
 
 import copy
 import gc
-import itertools
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from . import _dtypes, _native
 from ._errors import MEMBER_FAILED, Error, refuse
 from ._members import Build, Inputs, Member, Spec, named_results, required_parameters, tensors_only
+from ._torch_state import Holdings
 
 # PyTorch makes one capture at a time.
 _CAPTURING = threading.Lock()
@@ -68,13 +67,13 @@ class _Runner:
     def _device(self) -> Any:
         """Also brings the module there."""
         device = self._torch.device(f"cuda:{self._devices.get(self._name, 0)}" if self._is_cuda else "cpu")
-        if any(it.device != device for it in self._registered("parameters", "buffers")):
+        if any(it.device != device for it in self._registered()):
             self._module = copy.deepcopy(self._module).to(device)
         return device
 
-    def _registered(self, *kinds: str) -> list[Any]:
+    def _registered(self) -> list[Any]:
         is_module = isinstance(self._module, self._torch.nn.Module)
-        return [it for kind in kinds if is_module for it in getattr(self._module, kind)()]
+        return [*self._module.parameters(), *self._module.buffers()] if is_module else []
 
     def _zeros(self, shapes: Sequence[Sequence[int]]) -> list[Any]:
         dtypes, device = (getattr(self._torch, it.dtype) for it in self._inputs), self._device()
@@ -89,22 +88,11 @@ class _Runner:
         named = {port: it.resolve_conj().resolve_neg() for port, it in named.items()}
         return {port: it.byte() if it.dtype == self._torch.bool else it for port, it in named.items()}
 
-    @contextmanager
-    def _trial(self) -> Iterator[None]:
-        """Leaves the module's buffers as they were, such as the statistics of a batch norm."""
-        saved = [(it, it.clone()) for it in self._registered("buffers")]
-        try:
-            yield
-        finally:
-            with self._torch.inference_mode():
-                for buffer, values in saved:
-                    buffer.copy_(values)
-
     def _try(self, shapes: Sequence[Sequence[int]]) -> dict[str, Spec]:
         key = tuple(map(tuple, shapes))
         if key not in self._tried:
             inputs = self._zeros(shapes)
-            with self._trial():
+            with Holdings(self._module).restored():
                 self._tried[key] = {port: _spec(it) for port, it in self._call(inputs).items()}
         return self._tried[key]
 
@@ -120,23 +108,25 @@ class _Runner:
         results = self._call([it.view(shape) for it, shape in zip(flat, shapes, strict=True)])
         if (given := {port: _spec(it) for port, it in results.items()}) != self._try(shapes):
             raise ValueError(f"the shapes that the module returns depend on its data: now they are {given}")
-        return [it.contiguous().view(-1).view(torch.uint8).numpy().tobytes() for it in results.values()]
+        dense = (torch.empty(it.shape, dtype=it.dtype).copy_(it) for it in results.values())
+        return [it.view(-1).view(torch.uint8).numpy().tobytes() for it in dense]
 
     def _capture(self, shapes: list[list[int]]) -> _Capture:
         cuda, device = self._torch.cuda, self._device()
         with _CAPTURING, cuda.device(device):
             cuda.synchronize()
             stream = cuda.Stream()
-            with cuda.stream(stream), self._trial():
+            with cuda.stream(stream), Holdings(self._module).restored():
                 inputs = self._zeros(shapes)
                 try:
                     self._warm_up(inputs)
                     graph, outputs = self._record(inputs)
+                    weights = self._weights()
                 except RuntimeError as cause:
                     raise self._refusal(str(cause).splitlines()[0]) from cause
             stream.synchronize()
         tensors = ([(it.data_ptr(), _spec(it)) for it in side] for side in (inputs, outputs))
-        return _Capture(graph.raw_cuda_graph(), next(tensors), next(tensors), [graph, inputs, outputs, self._weights()])
+        return _Capture(graph.raw_cuda_graph(), next(tensors), next(tensors), [graph, inputs, outputs, weights])
 
     def _refusal(self, why: str) -> Error:
         return refuse(MEMBER_FAILED, f"the module {self._title} cannot be captured: {why}")
@@ -146,6 +136,7 @@ class _Runner:
         cuda = self._torch.cuda
         for _ in range(_WARM_UPS):
             self._call(inputs)
+        holdings = Holdings(self._module)
         random, mode, thread, told = cuda.get_rng_state(), cuda.get_sync_debug_mode(), threading.get_ident(), []
         # The mode holds for the whole process, so it must not raise in other threads.
         with warnings.catch_warnings(action="always"):
@@ -157,6 +148,10 @@ class _Runner:
                 cuda.set_sync_debug_mode(mode)
         if any(it == thread and "called a synchronizing" in message for it, message in told):
             raise self._refusal("it synchronizes with the GPU, as `item()`, `cpu()` and an `if` on a tensor do")
+        for name in holdings.replaced_buffers():
+            raise self._refusal(
+                f"it assigns to its buffer `{name}`, which no replay would do; change it in place, as with `copy_`"
+            )
         if not self._torch.equal(random, cuda.get_rng_state()):
             raise self._refusal("it draws random numbers, which would be the same in each frame; call its `eval()`")
 
@@ -182,13 +177,7 @@ class _Runner:
 
     def _weights(self) -> list[Any]:
         """Aliases of the module's tensors, which keep their memory even if it is converted or moved."""
-        cells = (it.cell_contents for it in getattr(self._module, "__closure__", None) or ())
-        roots, module_type = [self._module, *cells], self._torch.nn.Module
-        modules = [it for root in roots if isinstance(root, module_type) for it in root.modules()]
-        fields = [it for module in modules for it in vars(module).values()]
-        held = (it.values() if isinstance(it, dict) else it if isinstance(it, list | tuple) else [it] for it in fields + roots)
-        tensors = (it for it in itertools.chain.from_iterable(held) if isinstance(it, self._torch.Tensor))
-        return [it.detach() for it in tensors if it.layout == self._torch.strided]
+        return [it.detach() for it in Holdings(self._module).tensors]
 
 
 def _spec(tensor: Any) -> Spec:

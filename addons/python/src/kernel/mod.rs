@@ -14,6 +14,7 @@ use hsdk_core::{Gpu, Result};
 use program::Program;
 use pyo3::prelude::*;
 
+use crate::call::call;
 use crate::error::in_python;
 use crate::graph::Operator;
 use crate::options::seconds;
@@ -51,7 +52,7 @@ impl Kernel {
         }
         let shapes: Vec<_> = inputs.iter().map(|it| it.to_vec()).collect();
         let program =
-            Arc::new(in_python(|py| self.trace.bind(py).call1((shapes,))?.extract::<Program>())?);
+            Arc::new(in_python(|py| call(self.trace.bind(py), (shapes,))?.extract::<Program>())?);
         if programs.len() == MOST_PROGRAMS {
             programs.clear();
         }
