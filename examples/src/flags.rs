@@ -87,8 +87,14 @@ impl RunFlags {
     /// Starts a plan. With `--plan` it prints it instead, and returns an error that
     /// [`exit_code`](crate::exit_code) takes for success.
     pub fn start(&self, plan: Plan) -> anyhow::Result<Session> {
+        self.show(&plan)?;
+        Ok(plan.start()?)
+    }
+
+    /// Does the printing for [`start`](Self::start).
+    pub fn show(&self, plan: &Plan) -> anyhow::Result<()> {
         let text = match self.plan {
-            None => return Ok(plan.start()?),
+            None => return Ok(()),
             Some(PlanFormat::Table) => plan.to_string(),
             Some(PlanFormat::Json) => plan.to_json(),
             Some(PlanFormat::Mermaid) => plan.to_mermaid(),

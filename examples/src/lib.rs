@@ -1,5 +1,6 @@
 //! What the example programs share: flags, messages, statistics, pictures and output files.
 
+pub mod edges;
 mod flags;
 pub mod media;
 mod staged;

@@ -103,7 +103,7 @@ pub use gpu::{
     Arguments, Bordered, DeviceFlag, DeviceState, Doorbell, Elements, Flat, Gpu, Index, Kernel,
     MapInputs, MapOutputs, Ranges, Readable, Scratch, Signature, View, Writable, WritableElements,
 };
-pub use graph::{BoxedStage, Compose, Graph, RegionShape, Stage, WhenFull};
+pub use graph::{BoxedStage, Compose, Graph, ProcessGroup, RegionShape, Stage, WhenFull};
 pub use half::{bf16, f16};
 pub use hsdk_kernel::trace::{
     ArgMax, ArgMin, Border, ComplexPart, Initial, Max, Min, Random, Reduction, State, Sum, Table,
@@ -116,10 +116,10 @@ pub use operator::{
     Activation, Capture, Compute, Emit, Foreign, Input, Lifecycle, Live, Loan, Operator, Output,
     ReadView, Sample, WriteView,
 };
-pub use plan::{Binding, Options, PartitionInfo, Plan};
+pub use plan::{Binding, Options, PartitionInfo, Plan, ProcessEdge};
 pub use report::{
-    BoundaryReport, BudgetReport, KernelReport, NodeCounts, OperatorReport, Outcome, Percentiles,
-    RegionReport, Report,
+    BoundaryReport, BudgetReport, KernelReport, LinkReport, NodeCounts, OperatorReport, Outcome,
+    Percentiles, RegionReport, Report,
 };
 pub use session::{Control, Session};
 pub use tensor::{
@@ -145,6 +145,17 @@ pub mod dynamic {
         DynTrigger, DynViews, Interface, TensorPlace, ValueType,
     };
     pub use crate::tensor::{DynRank, DynTensor, Extents, MemoryKind, TensorInfo};
+}
+
+/// What an add-on needs to take samples to other processes, as `hsdk-net` does.
+///
+/// An endpoint is an operator whose trigger is an [`EventSource`](endpoint::EventSource), and whose [`Compute::endpoint`] gives that.
+pub mod endpoint {
+    pub use crate::base::warn;
+    pub use crate::edge::{EventSource, PeerRequest, SourceState};
+    pub use crate::operator::Dense;
+    pub use crate::sync::Waker;
+    pub use crate::tensor::SharedMemory;
 }
 
 /// Every name that declaring operators, wiring them and running the graph needs.

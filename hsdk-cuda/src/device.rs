@@ -103,7 +103,7 @@ impl Device {
         Ok(self.attribute(sys::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0)
     }
 
-    fn attribute(self, attribute: u32) -> Result<u32> {
+    pub(crate) fn attribute(self, attribute: u32) -> Result<u32> {
         let mut value = 0;
         // SAFETY: `value` is writable.
         unsafe { call!(cuDeviceGetAttribute(&raw mut value, attribute, self.handle))? };

@@ -93,6 +93,7 @@ pub fn operator(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///     region NAME: bounded_memory + latency_budget(EXPR), profile = real_time { a, b }
 ///     partition NAME { a, b }
 ///     auto_partition_remaining;
+///     process NAME { partition, partition }
 ///     restartable a;
 ///     background a;                         // it does not keep the run alive
 ///     b depends_on a;                       // lifecycle order; restarting `a` restarts `b`

@@ -48,6 +48,7 @@ pub(crate) enum Rule {
     StartDelay = 242,
     RestartableMember = 250,
     SplitRegion = 260,
+    SplitBoundary = 262,
 }
 
 impl Rule {

@@ -4,6 +4,7 @@ mod cuda;
 mod host;
 mod host_memory;
 mod select;
+mod shared_host;
 #[cfg(feature = "_simulator")]
 pub(crate) mod simulated;
 mod traits;

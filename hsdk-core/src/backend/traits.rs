@@ -3,11 +3,13 @@
 use std::any::Any;
 use std::ffi::c_void;
 use std::ops::Range;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::shared_host;
 use crate::base::{Allocation, Code, DeviceId, Error, Result};
 use crate::command::{Fault, KernelCode, Operation, RawStream, Recording};
 use crate::order::{Completion, ProgressWords, Stream};
@@ -25,6 +27,30 @@ pub(crate) trait Device: Send + Sync {
 
     /// Zeroed memory, ready for any stream.
     fn allocate(&self, memory: MemoryKind, bytes: usize) -> Result<Allocation, Error>;
+
+    /// The same with a descriptor by which other processes can map it. It is never managed memory.
+    fn allocate_shared(
+        &self,
+        _memory: MemoryKind,
+        bytes: usize,
+    ) -> Result<(Allocation, OwnedFd), Error> {
+        shared_host::allocate(self.id(), bytes)
+    }
+
+    /// Maps what another process has allocated so.
+    fn open_shared(
+        &self,
+        _memory: MemoryKind,
+        descriptor: BorrowedFd<'_>,
+        bytes: usize,
+    ) -> Result<Allocation, Error> {
+        shared_host::open(self.id(), descriptor, bytes)
+    }
+
+    /// A name for the memory of this kind, which is the same wherever that can be shared with it.
+    fn sharing_domain(&self, _memory: MemoryKind) -> Result<String, Error> {
+        Ok(shared_host::DOMAIN.into())
+    }
 
     fn new_stream(&self, completion: Completion) -> Result<Arc<dyn DeviceStream>, Error>;
 

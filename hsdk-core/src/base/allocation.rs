@@ -20,6 +20,5 @@ pub(crate) struct DeviceId {
 pub(crate) struct Allocation {
     pub(crate) address: Address,
     pub(crate) device: DeviceId,
-    #[cfg_attr(not(feature = "_simulator"), expect(dead_code, reason = "it is only dropped"))]
     pub(crate) owner: Arc<dyn Any + Send + Sync>,
 }

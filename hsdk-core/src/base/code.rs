@@ -2,13 +2,31 @@
 
 use std::fmt;
 
-/// Which rule an [`Error`](crate::Error) reports. It prints as `HSDK0230`.
-///
-/// A code never changes its meaning. Rules that only the compiler reports have no variant here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-#[repr(u16)]
-pub enum Code {
+macro_rules! codes {
+    ($($(#[$doc:meta])* $name:ident = $number:literal,)*) => {
+        /// Which rule an [`Error`](crate::Error) reports. It prints as `HSDK0230`.
+        ///
+        /// A code never changes its meaning. Rules that only the compiler reports have no variant here.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        #[repr(u16)]
+        pub enum Code {
+            $($(#[$doc])* $name = $number,)*
+        }
+
+        impl Code {
+            /// The code of this [`number`](Self::number), if there is one.
+            pub fn from_number(number: u16) -> Option<Self> {
+                match number {
+                    $($number => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+codes! {
     /// The ends of an edge differ.
     EdgeMismatch = 101,
     /// An unknown, repeated or malformed name.
@@ -93,6 +111,8 @@ pub enum Code {
     SplitRegion = 260,
     /// A region's boundary is on another device.
     BoundaryDevice = 261,
+    /// A region and an operator that feeds it, or that it feeds, are in different process groups.
+    SplitBoundary = 262,
     /// A member of a region recorded no work.
     EmptyRecording = 301,
     /// A member of a region failed, panicked or invalidated the capture.
@@ -121,6 +141,10 @@ pub enum Code {
     TraceFailed = 313,
     /// An output is read or published, although nothing has written it for this frame.
     UnwrittenOutput = 314,
+    /// Another process has died, has failed, or has sent what it must not.
+    PeerFailed = 315,
+    /// A connection to other processes cannot be set up as it was described.
+    BadConnection = 316,
     /// A binding names no partition, or binds one twice.
     BadBinding = 401,
     /// A binding names a device or a CPU that does not exist, or contradicts another binding.

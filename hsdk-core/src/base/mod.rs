@@ -29,4 +29,4 @@ pub use lock::locks_taken;
 pub(crate) use opaque::opaque_debug;
 pub(crate) use table::write_table;
 pub(crate) use thread::{join, spawn};
-pub(crate) use warning::warn;
+pub use warning::warn;

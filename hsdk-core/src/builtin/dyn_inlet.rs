@@ -4,11 +4,10 @@ use super::inlet::Sender;
 use super::intake::Intake;
 use crate::base::Result;
 use crate::edge::{Notifies, OutputStorage};
+use crate::operator::Activation;
 use crate::operator::dynamic::{
-    BoxedOperator, Carries, Checked, DynCompute, DynForeign, DynOutput, DynPorts, DynTrigger,
-    Interface,
+    BoxedOperator, Carries, Checked, DynCompute, DynForeign, DynOutput, DynPorts, Interface,
 };
-use crate::operator::{Activation, Firing};
 use crate::tensor::{DynTensor, TensorInfo};
 
 struct DynInlet {
@@ -29,12 +28,10 @@ impl BoxedOperator {
         });
         let output =
             DynOutput { name: "output".into(), carries: Carries::Tensor(tensor), max_emits: 1 };
-        let interface =
-            Interface { outputs: vec![output], trigger: DynTrigger::Spin, ..Interface::default() };
-        let endpoint = Some(intake.source());
+        let interface = Interface { outputs: vec![output], ..Interface::default() };
+        let endpoint = intake.source();
         let mut inlet =
             Self::endpoint(interface, DynInlet { intake, copies }, endpoint).expect("it is sound");
-        inlet.declaration.firing = Firing::Paced;
         inlet.declaration.outputs[0].storage =
             if copies { OutputStorage::Pool } else { OutputStorage::Foreign };
         (inlet, sender)

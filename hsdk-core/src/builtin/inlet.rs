@@ -39,7 +39,7 @@ impl<P: Send + Sync + 'static> FromIterator<P> for Inlet<P> {
 }
 
 impl<P: Send + Sync + 'static> Compute for Inlet<P> {
-    fn __endpoint(&self) -> Option<Arc<dyn EventSource>> {
+    fn endpoint(&self) -> Option<Arc<dyn EventSource>> {
         Some(self.0.source())
     }
 
@@ -70,7 +70,7 @@ impl<T: Element, S: Shape, M: Memory> TensorInlet<T, S, M> {
 }
 
 impl<T: Element, S: Shape, M: Memory> Compute for TensorInlet<T, S, M> {
-    fn __endpoint(&self) -> Option<Arc<dyn EventSource>> {
+    fn endpoint(&self) -> Option<Arc<dyn EventSource>> {
         Some(self.intake.source())
     }
 

@@ -72,7 +72,7 @@ impl<T: Element, S: Shape, M: HostVisible> TensorInlet<T, S, M> {
 }
 
 impl<T: Element, S: Shape, M: HostVisible> Compute for LendingInlet<T, S, M> {
-    fn __endpoint(&self) -> Option<Arc<dyn EventSource>> {
+    fn endpoint(&self) -> Option<Arc<dyn EventSource>> {
         Some(self.intake.source())
     }
 

@@ -28,10 +28,7 @@ impl<P: Send + Sync + 'static> Outlet<P> {
 }
 
 impl<P: Send + Sync + 'static> Compute for Outlet<P> {
-    /// One waits in the channel while the application has another in hand.
-    const SPARE_SAMPLES: usize = 1;
-
-    fn __endpoint(&self) -> Option<Arc<dyn EventSource>> {
+    fn endpoint(&self) -> Option<Arc<dyn EventSource>> {
         Some(self.0.source())
     }
 
@@ -152,6 +149,11 @@ impl<P> EventSource for Samples<P> {
 
     fn discard(&self) -> u64 {
         self.1.swap(0, Relaxed)
+    }
+
+    /// One waits in the channel while the application has another in hand.
+    fn spare_samples(&self) -> usize {
+        1
     }
 
     fn needs_sample(&self) -> bool {

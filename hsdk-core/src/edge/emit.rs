@@ -3,7 +3,7 @@
 use super::backpressure::Backpressure;
 use super::content::Content;
 use super::envelope::Envelope;
-use super::foreign::ForeignMemory;
+use super::foreign::{ForeignMemory, ForeignStore};
 use super::metadata::{Carried, Metadata};
 use super::moment::Moment;
 use super::outbox::{Outbox, Outgoing, Store};
@@ -17,6 +17,7 @@ impl Outbox {
         match (&self.store, item.content.lease(), item.forwarded.is_some()) {
             (Store::Values | Store::Foreign(_), None, false) => true,
             (Store::Slots(pool) | Store::Captured(pool, _), Some(lease), false) => pool.lent(lease),
+            (Store::Slots(_), None, false) => self.beside_slots.is_some(),
             (Store::PassThrough(limit), _, true) => limit
                 .as_deref()
                 .zip(item.content.view())
@@ -65,13 +66,21 @@ impl Outbox {
         self.emit(Outgoing { content: Content::shared(value), forwarded: None }, metadata)
     }
 
+    pub(crate) fn foreign_store(&self) -> Option<&ForeignStore> {
+        if let Store::Foreign(store) = &self.store {
+            Some(store)
+        } else {
+            self.beside_slots.as_deref()
+        }
+    }
+
     /// The memory must hold elements of the output's type and kind.
     pub(crate) fn emit_foreign(
         &mut self,
         memory: ForeignMemory,
         metadata: Option<Carried>,
     ) -> Result<()> {
-        let Store::Foreign(store) = &self.store else {
+        let Some(store) = self.foreign_store() else {
             return Err(
                 self.misuse("can emit memory that others own only with `storage = foreign`")
             );

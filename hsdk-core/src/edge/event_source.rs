@@ -5,7 +5,10 @@ use std::time::Instant;
 
 use super::session_link::SessionLink;
 use super::threads::Holders;
+use crate::base::Error;
+use crate::report::{LinkReport, Outcome};
 use crate::sync::Waker;
+use crate::tensor::TensorInfo;
 
 /// Whether an [`EventSource`] lets its operator run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,21 +23,27 @@ pub enum SourceState {
     Ended,
 }
 
-/// A notifier, a doorbell or an endpoint, as the scheduler sees it.
-#[expect(private_interfaces, reason = "the trait is public only to be named by generated code")]
+/// What another process asks of a run.
+#[derive(Debug)]
+pub enum PeerRequest {
+    /// That it ends its sources.
+    Complete,
+    /// That it stops.
+    Stop,
+    /// That it fails, because the peer has, or has gone.
+    Fail(Error),
+}
+
+/// A notifier, a doorbell or an endpoint, as a session sees it. An `Arc` of one is a trigger for `on_notified`.
+///
+/// It is an endpoint if its operator's [`endpoint`](crate::Compute::endpoint) gives it. The session calls it from several threads,
+/// and only [`end`](Self::end) may block.
 pub trait EventSource: Send + Sync {
+    /// Asked before each activation.
     fn state(&self) -> SourceState;
 
     /// Has the task woken whenever the state may have changed.
     fn subscribe(&self, _task: &Waker) {}
-
-    /// For an endpoint, before its session starts.
-    fn attach(&self, _session: &Arc<SessionLink>, _operator: usize) {}
-
-    /// For an endpoint, who may have its handle.
-    fn holders(&self) -> Option<Holders> {
-        None
-    }
 
     /// Uses up one firing. False if another operator has just taken it.
     fn pass(&self) -> bool {
@@ -74,6 +83,49 @@ pub trait EventSource: Send + Sync {
     fn discard(&self) -> u64 {
         0
     }
+
+    /// For an endpoint, how many received samples it has slots for, beyond the one in hand.
+    fn spare_samples(&self) -> usize {
+        0
+    }
+
+    /// For an endpoint, whether such tensors should go to another process without a copy. The slots of its producer are then
+    /// [`SharedMemory`](crate::endpoint::SharedMemory), unless they are a region's. Its own output can emit that in place.
+    fn shares(&self, _tensor: TensorInfo) -> bool {
+        false
+    }
+
+    /// For an endpoint, the other process that it waits for, in words. Such a wait is never taken for a standstill, and the run does
+    /// not complete before it is over.
+    fn awaited_peer(&self) -> Option<String> {
+        None
+    }
+
+    /// For an endpoint, what its peer has asked for since the last call. It is called ten times a second.
+    fn take_request(&self) -> Option<PeerRequest> {
+        None
+    }
+
+    /// For an endpoint: the run has been asked to complete.
+    fn note_completion(&self) {}
+
+    /// For an endpoint: the run is over, and no operator will be activated again.
+    fn end(&self, _outcome: Result<Outcome, &Error>) {}
+
+    /// For an endpoint, its part of the report.
+    fn links(&self) -> Vec<LinkReport> {
+        Vec::new()
+    }
+
+    /// For an inlet or an outlet, before its session starts.
+    #[doc(hidden)]
+    fn attach(&self, _session: &Arc<SessionLink>, _operator: usize) {}
+
+    /// For an inlet or an outlet, which threads may have its handle.
+    #[doc(hidden)]
+    fn holders(&self) -> Option<Holders> {
+        None
+    }
 }
 
 /// What `on_notified` takes.
@@ -86,5 +138,12 @@ pub trait Notifies {
     /// The same for an operator that has it as a field, and not behind a pointer that others may share.
     fn own_source(&self) -> Arc<dyn EventSource> {
         self.source()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Notifies for Arc<dyn EventSource> {
+    fn source(&self) -> Self {
+        Arc::clone(self)
     }
 }

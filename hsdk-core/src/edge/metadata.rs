@@ -36,6 +36,17 @@ impl Metadata {
     pub fn new(frame_id: u64, capture_time: Instant) -> Self {
         Self { sequence: frame_id, frame_id, capture_time, flags: 0, origin: (Source::NONE, 0) }
     }
+
+    /// Stands for whoever has numbered its frame. An endpoint takes it to another process, so that a join there can pair by frame id.
+    pub fn numbering(&self) -> u32 {
+        if self.origin.1 == self.frame_id { self.origin.0 } else { Source::NONE }.0
+    }
+
+    /// With what [`numbering`](Self::numbering) has given.
+    #[must_use]
+    pub fn with_numbering(self, numbering: u32) -> Self {
+        Self { origin: (Source(numbering), self.frame_id), ..self }
+    }
 }
 
 impl PartialEq for Metadata {

@@ -100,6 +100,8 @@ pub struct Outbox {
     pub(super) postponed: Vec<Envelope>,
     /// Those of an egress under `only_if`, if there is a join behind it.
     pub(crate) skips: Option<Arc<Skips>>,
+    /// For an endpoint's output with slots, which can also emit what another process shares.
+    pub(crate) beside_slots: Option<Box<ForeignStore>>,
     demand: Demand,
 }
 
@@ -131,6 +133,7 @@ impl Outbox {
             numbering: Box::default(),
             postponed: Vec::new(),
             skips: None,
+            beside_slots: None,
             demand: Demand::default(),
         }
     }

@@ -1,5 +1,7 @@
 //! Who has numbered a frame, which tells a join whether two frame ids can be compared.
 
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,9 +13,11 @@ impl Source {
     /// That of metadata which no sample has had.
     pub(super) const NONE: Self = Self(0);
 
-    /// For an operator. It comes again only after 16 million others.
+    /// For an operator. It comes again only after 16 million others. Each process begins at random, since samples cross.
     pub(super) fn new() -> Self {
-        static MADE: AtomicU32 = AtomicU32::new(0);
+        #[expect(clippy::cast_possible_truncation, reason = "any bits will do")]
+        static MADE: LazyLock<AtomicU32> =
+            LazyLock::new(|| (RandomState::new().hash_one(()) as u32 >> 8).into());
         Self((MADE.fetch_add(1, Relaxed) % (u32::MAX >> 8) + 1) << 8)
     }
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::link::Link;
 use super::model::{
-    Boundary, Constraint, Graph, NamedOperator, PartId, PortId, Region, Terminal, WhenFull, Wire,
+    Boundary, Constraint, Graph, NamedOperator, PartId, PortId, ProcessGroup, Region, Terminal,
+    WhenFull, Wire,
 };
 pub use super::node::{Body, Embeds, Inside, Node, Wirable};
 pub use super::region_options::RegionOptions;
@@ -194,6 +195,11 @@ impl Builder {
             }
         }
         self.graph.partitions.push(name.into());
+    }
+
+    pub fn process(&mut self, name: &str, partitions: &[impl AsRef<str>]) {
+        let partitions = partitions.iter().map(|it| it.as_ref().into()).collect();
+        self.graph.processes.push(ProcessGroup { name: name.into(), partitions });
     }
 
     pub fn auto_partition_remaining(&mut self) {

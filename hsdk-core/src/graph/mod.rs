@@ -19,6 +19,7 @@ mod nesting;
 mod node;
 #[expect(missing_docs, reason = "only generated code can reach these items")]
 pub(crate) mod ports;
+mod processes;
 #[expect(missing_docs, reason = "only generated code can reach these items")]
 mod region_options;
 mod region_topology;
@@ -31,7 +32,8 @@ pub use boxed_stage::BoxedStage;
 pub use compose::Compose;
 pub(crate) use ids::{ConstraintId, EdgeId, PartitionId, RegionId};
 pub(crate) use model::{Constraint, Edge, NamedOperator, PortId, Region};
-pub use model::{Graph, WhenFull};
+pub use model::{Graph, ProcessGroup, WhenFull};
+pub(crate) use processes::Homes;
 pub(crate) use region_options::RegionOptions;
 pub use region_options::RegionShape;
 pub use stage::Stage;

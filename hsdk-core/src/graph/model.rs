@@ -22,6 +22,7 @@ pub struct Graph {
     pub(crate) constraints: IndexVec<ConstraintId, Constraint>,
     pub(crate) partitions: IndexVec<PartitionId, String>,
     pub(crate) auto_partition: bool,
+    pub(crate) processes: Vec<ProcessGroup>,
     /// Set in the body of an embedded graph, until it is spliced into another.
     pub(super) boundary: Option<Boundary>,
     /// What building and splicing found. They cannot fail, so they wait for [`Graph::check_structure`].
@@ -55,6 +56,7 @@ impl Graph {
             constraints: IndexVec::new(),
             partitions: IndexVec::new(),
             auto_partition: false,
+            processes: Vec::new(),
             boundary: None,
             faults: Vec::new(),
             is_built_outside: false,
@@ -94,6 +96,7 @@ pub(crate) struct PortId {
     pub(crate) port: usize,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Edge {
     pub(crate) from: PortId,
     pub(crate) to: PortId,
@@ -112,6 +115,16 @@ pub enum WhenFull {
     DropOldest,
     /// The new sample is dropped.
     DropNewest,
+}
+
+/// Partitions that run in one process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProcessGroup {
+    /// As the graph declares it.
+    pub name: String,
+    /// Their names.
+    pub partitions: Vec<String>,
 }
 
 /// A `cuda_graph` region.

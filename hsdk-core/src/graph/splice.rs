@@ -74,7 +74,7 @@ impl Graph {
                 &format!("{fault}; declare it `branching`, or move it to the outermost graph"),
             );
         }
-        if body.auto_partition || !body.partitions.is_empty() {
+        if body.auto_partition || !(body.partitions.is_empty() && body.processes.is_empty()) {
             note(Code::Misplaced, "it declares partitions; place it whole, in the outermost graph");
         }
         if body.boundary.as_ref().is_some_and(|boundary| boundary.owner != owner) {

@@ -1,7 +1,7 @@
 //! What a session has counted so far. It holds nothing of the device's, so it may outlive the run.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Instant;
 
 use index_vec::IndexVec;
@@ -9,10 +9,11 @@ use index_vec::IndexVec;
 use super::budget::{Budgets, new_budgets};
 use super::emit_log::EmitLog;
 use crate::base::{Backend, lock};
+use crate::edge::EventSource;
 use crate::graph::{ConstraintId, PortId, RegionId};
 use crate::operator::OperatorId;
 use crate::plan::Blueprint;
-use crate::report::{Counters, OperatorReport, Outcome, RegionReport, Report, Times};
+use crate::report::{Counters, LinkReport, OperatorReport, Outcome, RegionReport, Report, Times};
 
 pub(crate) struct Metrics {
     backend: Backend,
@@ -24,6 +25,10 @@ pub(crate) struct Metrics {
     /// The budgets' places that hold a `latency_budget`.
     timed_budgets: Vec<ConstraintId>,
     pub(crate) emit_log: Option<EmitLog>,
+    process: Option<String>,
+    endpoints: Vec<(OperatorId, Weak<dyn EventSource>)>,
+    /// What those have said last.
+    final_links: OnceLock<Vec<LinkReport>>,
     began: OnceLock<Instant>,
     ending: Mutex<Option<(Outcome, Instant)>>,
 }
@@ -55,7 +60,11 @@ impl OperatorMetrics {
 }
 
 impl Metrics {
-    pub(crate) fn new(plan: &Blueprint, device: String) -> Self {
+    pub(crate) fn new(
+        plan: &Blueprint,
+        device: String,
+        endpoints: Vec<(OperatorId, Weak<dyn EventSource>)>,
+    ) -> Self {
         let is_timed = |&index: &ConstraintId| plan.constraints[index].latency_budget.is_some();
         Self {
             backend: plan.options.backend,
@@ -65,6 +74,9 @@ impl Metrics {
             budgets: new_budgets(plan),
             timed_budgets: plan.constraints.indices().filter(is_timed).collect(),
             emit_log: plan.options.logs_emits.then(|| EmitLog::new(plan)),
+            process: plan.processes.own.clone(),
+            endpoints,
+            final_links: OnceLock::new(),
             began: OnceLock::new(),
             ending: Mutex::default(),
         }
@@ -76,6 +88,19 @@ impl Metrics {
 
     pub(crate) fn begin(&self) {
         self.began.get_or_init(Instant::now);
+    }
+
+    /// Before the endpoints are dropped.
+    pub(crate) fn keep_links(&self) {
+        self.final_links.get_or_init(|| self.links());
+    }
+
+    fn links(&self) -> Vec<LinkReport> {
+        let links = self.endpoints.iter().flat_map(|(id, endpoint)| {
+            let links = endpoint.upgrade().into_iter().flat_map(|it| it.links());
+            links.map(|it| LinkReport { operator: self.operators[*id].name.clone(), ..it })
+        });
+        links.collect()
     }
 
     pub(crate) fn end(&self, outcome: Outcome, when: Instant) {
@@ -104,6 +129,8 @@ impl Metrics {
             operators: self.operators.iter().map(|metrics| self.operator(metrics)).collect(),
             regions: self.regions.iter().filter_map(|it| Some(self.region(it.get()?))).collect(),
             budgets: self.timed_budgets.iter().map(|&it| lock(&self.budgets[it]).clone()).collect(),
+            process: self.process.clone(),
+            links: self.final_links.get().cloned().unwrap_or_else(|| self.links()),
             cleanup_errors: Vec::new(),
         }
     }

@@ -65,10 +65,7 @@ impl Hosted {
     }
 
     pub(crate) fn spare_samples(&self) -> usize {
-        match &self.0 {
-            Kind::Compute(operator) => operator.spare_samples(),
-            Kind::Capture(_) => 0,
-        }
+        self.endpoint().map_or(0, |it| it.spare_samples())
     }
 
     pub(crate) fn endpoint(&self) -> Option<Arc<dyn EventSource>> {
@@ -125,8 +122,6 @@ pub(super) use run_hook;
 pub(crate) trait AnyCompute: Settings + Send {
     fn run_hook(&mut self, hook: Hook, cx: &mut Lifecycle<'_>) -> Result<()>;
 
-    fn spare_samples(&self) -> usize;
-
     fn owns_anything(&self) -> bool;
 
     fn endpoint(&self) -> Option<Arc<dyn EventSource>>;
@@ -149,16 +144,12 @@ pub(crate) trait AnyCompute: Settings + Send {
 impl<O: Compute + BindQueues> AnyCompute for O {
     run_hook!();
 
-    fn spare_samples(&self) -> usize {
-        O::SPARE_SAMPLES
-    }
-
     fn owns_anything(&self) -> bool {
         std::mem::needs_drop::<O>()
     }
 
     fn endpoint(&self) -> Option<Arc<dyn EventSource>> {
-        self.__endpoint()
+        Compute::endpoint(self)
     }
 
     fn activate(

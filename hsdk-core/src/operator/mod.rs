@@ -19,6 +19,7 @@ mod requests;
 mod restarts;
 mod sample;
 mod traits;
+mod transport;
 mod view;
 
 pub use activation::Activation;
@@ -39,5 +40,6 @@ pub(crate) use requests::{Request, Requests, Stepped};
 pub(crate) use restarts::Restarts;
 pub use sample::{Loan, Sample};
 pub use traits::{Capture, Compute};
+pub use transport::Dense;
 pub use view::{ReadView, Views, WriteView};
 pub(crate) use view::{ViewedInput, ViewedOutput};

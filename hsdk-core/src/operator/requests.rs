@@ -92,6 +92,7 @@ impl Requests {
 
     pub(crate) fn request_completion(&self) {
         if self.pending.fetch_or(COMPLETION, AcqRel) & COMPLETION == 0 {
+            self.endpoints().for_each(|(_, source)| source.note_completion());
             self.wakers.iter().for_each(|task| task.wake(Reason::Event));
         }
     }

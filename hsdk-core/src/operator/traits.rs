@@ -40,13 +40,8 @@ pub(super) use hooks;
     note = "an operator that implements `Capture` is declared with `#[operator(capture_eligible)]`"
 )]
 pub trait Compute: Declared + Send {
-    /// How many received samples it has slots for, beyond the one in hand.
-    #[doc(hidden)]
-    const SPARE_SAMPLES: usize = 0;
-
-    /// Where others may be waiting for it, if it is an inlet or an outlet.
-    #[doc(hidden)]
-    fn __endpoint(&self) -> Option<std::sync::Arc<dyn EventSource>> {
+    /// Makes it an endpoint, through which samples enter or leave the graph. It must give what its `on_notified` has.
+    fn endpoint(&self) -> Option<std::sync::Arc<dyn EventSource>> {
         None
     }
 

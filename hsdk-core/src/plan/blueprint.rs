@@ -7,6 +7,7 @@ use super::operators::OperatorPlan;
 use super::options::Options;
 use super::outputs::OutputPlan;
 use super::partitions::PartitionPlan;
+use super::processes::Processes;
 use super::shapes::{self, Shapes};
 use super::streams::StreamPlans;
 use super::tasks::{TaskPlan, Tasks};
@@ -30,6 +31,7 @@ pub(crate) struct Blueprint {
     pub(crate) split_devices: Vec<SplitDevice>,
     /// That of the first partition that has one.
     pub(super) first_device: Option<usize>,
+    pub(crate) processes: Processes,
     pub(crate) wiring: Wiring,
     pub(crate) options: Options,
 }

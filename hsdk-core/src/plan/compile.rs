@@ -3,14 +3,20 @@
 use index_vec::{IndexVec, index_vec};
 
 use super::blueprint::Blueprint;
-use super::operators::OperatorPlan;
+use super::green::SplitDevice;
+use super::operators::{OperatorPlan, Policy};
 use super::options::Options;
+use super::partitions::PartitionPlan;
+use super::processes::{Outputs, ProcessEdge, Processes};
+use super::shapes::Shapes;
 use super::streams::{Settled, StreamPlans};
 use super::{
-    admission, devices, green, operators, outputs, partitions, regions, shapes, slots, tasks,
+    admission, devices, green, operators, outputs, partitions, regions, shapes, sharing, slots,
+    tasks,
 };
 use crate::base::{Backend, Code, Error, limits};
-use crate::graph::{Graph, Wiring};
+use crate::graph::{Graph, PartitionId, ProcessGroup, Wiring};
+use crate::operator::dynamic::BoxedOperator;
 use crate::operator::{Hosted, OperatorId, PlaceId};
 
 /// A graph that has passed every check that needs no device. Nothing is allocated on one yet.
@@ -27,6 +33,27 @@ impl Plan {
     pub fn backend(&self) -> Backend {
         self.blueprint.options.backend
     }
+
+    /// Those of the whole graph, also in the plan of one.
+    pub fn process_groups(&self) -> &[ProcessGroup] {
+        &self.blueprint.processes.groups
+    }
+
+    /// The edges between them.
+    pub fn process_edges(&self) -> &[ProcessEdge] {
+        &self.blueprint.processes.edges
+    }
+}
+
+/// What the checks have found out.
+struct Checked {
+    wiring: Wiring,
+    partitions: IndexVec<PartitionId, PartitionPlan>,
+    partition_of: IndexVec<OperatorId, PartitionId>,
+    split_devices: Vec<SplitDevice>,
+    policies: IndexVec<OperatorId, Policy>,
+    outputs: Outputs,
+    shapes: Shapes,
 }
 
 impl Graph {
@@ -35,32 +62,84 @@ impl Graph {
     /// The error holds all independent faults. This creates no context: it touches a device only to
     /// read its [`Capability`](crate::Capability), if a Green Context is asked for.
     pub fn compile(mut self, options: Options) -> Result<Plan, Error> {
+        let (checked, processes) = self.check(&options)?;
+        self.plan(checked, processes, options)
+    }
+
+    /// Checks the whole graph, and compiles the part of one process group. The other operators are dropped.
+    ///
+    /// For each edge that leaves or enters the group, `endpoint` makes an operator with one port, which stands for the other end.
+    /// `hsdk-net` does that for you.
+    pub fn compile_process(
+        mut self,
+        name: &str,
+        mut options: Options,
+        endpoint: impl FnMut(&ProcessEdge) -> Result<BoxedOperator, Error>,
+    ) -> Result<Plan, Error> {
+        // The other groups' devices may be another machine's.
+        let (whole, mut processes) =
+            self.check(&Options { green_requests: Vec::new(), ..options.clone() })?;
+        self.partitions = whole.partitions.into_iter().map(|it| it.name).collect();
+        processes.cut_out(
+            name,
+            (&mut self, &mut options),
+            (&whole.partition_of, &whole.outputs),
+            endpoint,
+        )?;
+        let (part, _) = self.check(&options)?;
+        self.plan(part, processes, options)
+    }
+
+    fn check(&mut self, options: &Options) -> Result<(Checked, Processes), Error> {
         self.check_size()?;
-        let wiring = Wiring::of(&mut self);
+        let wiring = Wiring::of(self);
         let mut errors = self.check_structure(&wiring);
         let is_sound = errors.is_empty();
         errors.extend(self.check_port_limits());
-        let (mut partitions, partition_of) = partitions::form(&self, &options, &mut errors);
-        let split_devices = green::place(&mut partitions, &options, &mut errors);
+        let (mut partitions, partition_of) = partitions::form(self, options, &mut errors);
+        let split_devices = green::place(&mut partitions, options, &mut errors);
         if !is_sound {
             // The checks below follow the edges and the regions.
             Error::refuse_if_any(std::mem::take(&mut errors))?;
         }
 
-        let policies = operators::policies(&self, &wiring, options.profile, &mut errors);
-        admission::check(&self, &wiring, &policies, &mut errors);
-        regions::check(&self, &wiring, &policies, &mut errors);
-        let (mut outputs, shapes) = outputs::plan(&self, &wiring, &mut errors);
-        shapes::check_feeders(&self, &wiring, &shapes, &mut errors);
+        let homes = self.process_homes(&wiring).unwrap_or_else(|error| {
+            errors.push(error);
+            None
+        });
+        let policies = operators::policies(self, &wiring, options.profile, &mut errors);
+        admission::check(self, &wiring, &policies, &mut errors);
+        regions::check(self, &wiring, &policies, &mut errors);
+        let (outputs, shapes) = outputs::plan(self, &wiring, &mut errors);
+        shapes::check_feeders(self, &wiring, &shapes, &mut errors);
         devices::check(
-            &self,
+            self,
             &wiring,
             &outputs,
             |id| partitions[partition_of[id]].binding.device,
             &mut errors,
         );
         Error::refuse_if_any(errors)?;
+        let processes =
+            homes.map(|it| Processes::of(self, &it, &outputs)).transpose()?.unwrap_or_default();
+        Ok((
+            Checked { wiring, partitions, partition_of, split_devices, policies, outputs, shapes },
+            processes,
+        ))
+    }
+
+    fn plan(self, checked: Checked, processes: Processes, options: Options) -> Result<Plan, Error> {
+        let Checked {
+            wiring,
+            partitions,
+            partition_of,
+            split_devices,
+            policies,
+            mut outputs,
+            shapes,
+        } = checked;
         slots::count(&self, &wiring, &mut outputs)?;
+        sharing::settle(&self, &wiring, &policies, &mut outputs);
 
         let settled = Settled {
             graph: &self,
@@ -114,6 +193,7 @@ impl Graph {
             streams,
             split_devices,
             first_device,
+            processes,
             wiring,
             options,
         };

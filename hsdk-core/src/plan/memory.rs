@@ -61,7 +61,7 @@ impl Blueprint {
 
         let mut bounds: Vec<MemoryBound> = Vec::new();
         for id in self.outputs().filter(|&id| counts(self.output(id).placement)) {
-            let OutputPlan { tensor: Some(spec), placement, slots } = self.output(id) else {
+            let OutputPlan { tensor: Some(spec), placement, slots, .. } = self.output(id) else {
                 continue;
             };
             let memory = placement.memory(spec);

@@ -35,6 +35,7 @@ pub struct Options {
     pub(crate) restart_limit: u32,
     pub(crate) restart_back_off: Duration,
     pub(crate) timing: bool,
+    pub(crate) one_process: bool,
     pub(crate) trace: Option<PathBuf>,
     pub(crate) kernels: KernelSupply,
     pub(crate) clock: Clock,
@@ -44,9 +45,9 @@ pub struct Options {
     pub(crate) fusion_seed: Option<u64>,
     pub(crate) bindings: Vec<(String, Binding)>,
     pub(crate) green_requests: Vec<GreenRequest>,
-    capabilities: BTreeMap<usize, Capability>,
+    pub(super) capabilities: BTreeMap<usize, Capability>,
     #[cfg(feature = "_simulator")]
-    simulator: Option<Simulator>,
+    pub(super) simulator: Option<Simulator>,
 }
 
 impl Options {
@@ -63,6 +64,7 @@ impl Options {
             restart_limit: 3,
             restart_back_off: Duration::from_millis(100),
             timing: false,
+            one_process: false,
             trace: None,
             kernels: KernelSupply::default(),
             clock: Clock::default(),
@@ -130,6 +132,11 @@ impl Options {
     /// costs each activation two readings of the clock and a lock, so it is off by default.
     pub fn timing(self, timing: bool) -> Self {
         Self { timing, ..self }
+    }
+
+    /// Chooses whether a graph with process groups may start whole, in this process, as for a test. By default that is an error.
+    pub fn one_process(self, one_process: bool) -> Self {
+        Self { one_process, ..self }
     }
 
     /// Writes a timeline of the activations and their GPU work to this file, in Chrome's trace format,

@@ -16,6 +16,16 @@ pub(crate) struct OutputPlan {
     pub(crate) placement: Placement,
     /// They are counted once every output has been settled.
     pub(crate) slots: usize,
+    /// Whether other processes can map them.
+    pub(crate) has_shared_slots: bool,
+    /// Whether it can also emit the memory of another process.
+    pub(crate) emits_in_place: bool,
+}
+
+impl OutputPlan {
+    fn new(tensor: Option<TensorSpec>, placement: Placement) -> Self {
+        Self { tensor, placement, slots: 0, has_shared_slots: false, emits_in_place: false }
+    }
 }
 
 /// How an output stands to the regions.
@@ -189,12 +199,12 @@ impl Output<'_> {
         let operator = &self.graph.operators[self.id.operator];
         let (payload, placement) = (self.declared().payload, self.placement());
         if placement == Placement::PassThrough {
-            return Ok(OutputPlan { tensor: self.passed_through(specs)?, placement, slots: 0 });
+            return Ok(OutputPlan::new(self.passed_through(specs)?, placement));
         }
         let inputs: Vec<_> = specs.iter().map(|spec| spec.map(|spec| spec.extents)).collect();
         let Some(ty) = payload.tensor else {
             if operator.hosted.as_capture().is_none() && placement == Placement::Pooled {
-                return Ok(OutputPlan { tensor: None, placement, slots: 0 });
+                return Ok(OutputPlan::new(None, placement));
             }
             let fault = "is not declared as a `Tensor`, so GPU work cannot touch it";
             return Err(Error::new(Code::NotATensor, format!("`{}` {fault}", payload.name)));
@@ -212,7 +222,7 @@ impl Output<'_> {
             let message = "an ingress cannot be a scalar; give it the shape `Shape1<1>`";
             return Err(Error::new(Code::ScalarIngress, message));
         }
-        Ok(OutputPlan { tensor: Some(spec), placement, slots: 0 })
+        Ok(OutputPlan::new(Some(spec), placement))
     }
 
     fn strides(&self, ty: &TensorType, inputs: InputExtents<'_>) -> Result<Option<Extents>, Error> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{BudgetReport, OperatorReport, Outcome, Percentiles, RegionReport, Report};
+use super::{BudgetReport, LinkReport, OperatorReport, Outcome, Percentiles, RegionReport, Report};
 use crate::base::write_table;
 
 impl fmt::Display for Outcome {
@@ -21,6 +21,7 @@ impl fmt::Display for Outcome {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { outcome, elapsed, backend, device, .. } = self;
+        self.process.iter().try_for_each(|name| write!(f, "process group `{name}`: "))?;
         write!(f, "{outcome} after {elapsed:.1?} on the {backend} back end ({device})")?;
         self.cleanup_errors.iter().try_for_each(|error| write!(f, "\n{error}"))?;
         self.operators.iter().try_for_each(|it| write_remarks(f, it))?;
@@ -31,6 +32,8 @@ impl fmt::Display for Report {
             "retries", "restarts",
         ];
         write_table(f, header, self.operators.iter().map(operator))?;
+        let header = ["endpoint", "peer", "through", "samples", "copied", "dropped", "gaps"];
+        write_table(f, header, self.links.iter().map(link))?;
         write_table(f, ["time", "of", "median", "p99", "max"], self.times())?;
         let header = ["region", "budget", "passes", "overruns", "worst"];
         write_table(f, header, self.budgets.iter().map(budget))?;
@@ -87,6 +90,12 @@ fn operator(it: &OperatorReport) -> [String; 9] {
         &it.name, &it.activations, &it.discarded, &it.dropped, &it.backpressure_waits,
         &it.missed_ticks, &it.late_starts, &it.retries, &it.restarts,
     ];
+    cells.map(ToString::to_string)
+}
+
+fn link(it: &LinkReport) -> [String; 7] {
+    let cells: [&dyn ToString; 7] =
+        [&it.operator, &it.peer, &it.transport, &it.samples, &it.copied, &it.dropped, &it.gaps];
     cells.map(ToString::to_string)
 }
 

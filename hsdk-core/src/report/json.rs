@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{BudgetReport, NodeCounts, OperatorReport, Percentiles, RegionReport, Report};
+use super::{
+    BudgetReport, LinkReport, NodeCounts, OperatorReport, Percentiles, RegionReport, Report,
+};
 
 impl Report {
     /// Its fields under their own names, and `version`, which is 1. Durations are in microseconds,
@@ -19,6 +21,8 @@ impl Report {
             "operators": self.operators.iter().map(operator).collect::<Value>(),
             "regions": self.regions.iter().map(region).collect::<Value>(),
             "budgets": self.budgets.iter().map(budget).collect::<Value>(),
+            "process": self.process,
+            "links": self.links.iter().map(link).collect::<Value>(),
             "cleanup_errors": self.cleanup_errors,
         });
         format!("{document:#}")
@@ -85,6 +89,18 @@ fn boundaries_of(region: &RegionReport) -> Value {
         .iter()
         .map(|it| json!({ "first": it.first, "second": it.second, "reason": it.reason }))
         .collect()
+}
+
+fn link(it: &LinkReport) -> Value {
+    json!({
+        "operator": it.operator,
+        "peer": it.peer,
+        "transport": it.transport,
+        "samples": it.samples,
+        "copied": it.copied,
+        "dropped": it.dropped,
+        "gaps": it.gaps,
+    })
 }
 
 fn budget(it: &BudgetReport) -> Value {

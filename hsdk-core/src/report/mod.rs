@@ -4,6 +4,7 @@ mod counters;
 mod display;
 mod json;
 mod kernels;
+mod links;
 mod times;
 
 use std::time::Duration;
@@ -12,6 +13,7 @@ use crate::base::{Backend, Dispatch};
 pub(crate) use counters::Counters;
 pub(crate) use json::micros;
 pub use kernels::{BoundaryReport, KernelReport};
+pub use links::LinkReport;
 pub(crate) use times::Times;
 
 /// What has happened in a run. It prints as a few short tables.
@@ -35,6 +37,10 @@ pub struct Report {
     pub regions: Vec<RegionReport>,
     /// Every region with a `latency_budget`, in the order of declaration.
     pub budgets: Vec<BudgetReport>,
+    /// The process group that has run, if the graph was split.
+    pub process: Option<String>,
+    /// Every connection to another process.
+    pub links: Vec<LinkReport>,
     /// What went wrong without changing the outcome: in destroying Green Contexts, or in writing the trace.
     pub cleanup_errors: Vec<String>,
 }

@@ -23,6 +23,8 @@ pub(crate) enum Awaited {
     Turn,
     /// A post, a ring, a descriptor or a condition.
     Outside,
+    /// Another process, in words.
+    Peer(String),
     /// That the application sends to this inlet.
     Sender,
     /// That the application takes a sample from this outlet.
@@ -97,7 +99,10 @@ impl Task {
         }
 
         let (trigger, inputs) = (&self.settings.trigger, &self.ports.inputs);
-        let is_endpoint = state.operators[self.place].endpoint().is_some();
+        let endpoint = state.operators[self.place].endpoint();
+        if let Some(peer) = endpoint.as_ref().and_then(|it| it.awaited_peer()) {
+            return Awaited::Peer(peer);
+        }
         let is_awaited = |port: &usize| {
             !inputs[*port].has_ended()
                 && trigger.awaited(inputs).any(|it| std::ptr::eq(it, &raw const inputs[*port]))
@@ -106,7 +111,7 @@ impl Task {
             (0..inputs.len()).filter(is_awaited).map(|it| self.plan.inputs[it]).collect();
         match trigger.source().map(|source| (source.state(), source.needs_sample())) {
             Some((SourceState::Shut, true)) => Awaited::Receiver,
-            Some((SourceState::Shut, false)) if is_endpoint => Awaited::Sender,
+            Some((SourceState::Shut, false)) if endpoint.is_some() => Awaited::Sender,
             _ if !ports.is_empty() => Awaited::Samples(ports),
             Some((SourceState::Shut | SourceState::ShutAndSilent, _)) => Awaited::Outside,
             _ if last == Waiting::Descriptor
@@ -127,6 +132,7 @@ impl TaskWait {
         let what = match &self.awaited {
             Awaited::Nothing | Awaited::Turn => return None,
             Awaited::Outside => "something outside the graph".into(),
+            Awaited::Peer(peer) => peer.clone(),
             Awaited::Sender => "its `Sender` to send, or to be dropped".into(),
             Awaited::Receiver => "its `Receiver` to take a sample, or to be dropped".into(),
             Awaited::Samples(inputs) => {

@@ -31,6 +31,17 @@ impl Plan {
 
     /// Calls `prepare` after the start-up, and before any activation.
     fn start_and(self, prepare: impl FnOnce() + Send + 'static) -> Result<Session, Error> {
+        let processes = &self.blueprint.processes;
+        if !(processes.groups.is_empty()
+            || processes.own.is_some()
+            || self.blueprint.options.one_process)
+        {
+            let help = "run it with `hsdk_net::Processes`, or whole with `Options::one_process`";
+            return Err(Error::new(
+                Code::Unsupported,
+                format!("the graph has process groups; {help}"),
+            ));
+        }
         let (started, has_started) = mpsc::channel();
         let thread = spawn("hsdk".into(), move || {
             Supervisor::run(self, |handles| {
@@ -59,9 +70,15 @@ impl Plan {
     /// that gets nowhere for [`stall_timeout`](crate::Options::stall_timeout), it is stopped. The same signal again
     /// ends the process. A signal that the application handles or ignores is left alone.
     pub fn run(self) -> Result<Report, Error> {
+        self.run_with(drop)
+    }
+
+    /// The same, and gives `started` the session's control.
+    pub fn run_with(self, started: impl FnOnce(Control)) -> Result<Report, Error> {
         let ((sender, caught), timeout) = (mpsc::channel(), self.blueprint.options.stall_timeout);
         let session = self.start_and(move || _ = sender.send(Signals::catch()))?;
         let Ok(signals) = caught.recv() else { unreachable!("it has started") };
+        started(session.control());
         if !session.wait_until(|| signals.have_come(), POLL_PERIOD) && signals.have_come() {
             warn("interrupted; finishing the frames that are under way");
             session.control.requests.request_early_completion();

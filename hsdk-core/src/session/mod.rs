@@ -5,6 +5,7 @@ mod control;
 mod fault_poller;
 mod handle;
 mod notice;
+mod peers;
 mod resources;
 mod restarts;
 mod signals;

@@ -11,6 +11,7 @@ use index_vec::IndexVec;
 use super::control::Control;
 use super::fault_poller::FaultPoller;
 use super::notice::Notice;
+use super::peers;
 use super::resources::contexts::Contexts;
 use super::resources::{ports, streams};
 use super::restarts::Restarter;
@@ -107,6 +108,8 @@ impl Supervisor {
         let outcome = this
             .judge(outcome, drained)
             .and_then(|it| this.workers.each(Worker::audit_regions).map(|()| it));
+        this.shared.requests.endpoints().for_each(|(_, it)| it.end(outcome.as_ref().copied()));
+        this.shared.metrics.keep_links();
         let torn_down = this.tear_down();
 
         let (outcome, metrics) =
@@ -137,7 +140,7 @@ impl Supervisor {
             endpoint.attach(&link, id.index());
             Some((id, Arc::downgrade(&endpoint)))
         });
-        let (endpoints, endings) =
+        let (endpoints, endings): (Vec<_>, _) =
             (endpoints.collect(), Endings::new(plan.foreground(), plan.background().collect()));
         let wakers = plan
             .operators
@@ -147,11 +150,11 @@ impl Supervisor {
             wakers.collect(),
             plan.restarts(),
             endings,
-            endpoints,
+            endpoints.clone(),
             signals,
             forward,
         ));
-        let (metrics, state) = (Metrics::new(&plan, device).into(), SharedState::new());
+        let (metrics, state) = (Metrics::new(&plan, device, endpoints).into(), SharedState::new());
         let monitor = Arc::new(Monitor::new(&plan, &timelines));
         let shared = Shared {
             plan,
@@ -238,6 +241,9 @@ impl Supervisor {
             }
             let has_looked =
                 poller.look_if_due(&monitor).map_err(|fault| self.best_account_of(fault))?;
+            if has_looked {
+                peers::obey(&self.shared)?;
+            }
             if !is_manual {
                 self.restarter.advance(&mut self.workers)?;
                 if has_looked {
@@ -247,6 +253,7 @@ impl Supervisor {
                 }
             }
         }
+        peers::await_all(&self.shared)?;
         Ok(match requests.is_stopping() {
             true => Outcome::Stopped,
             false if metrics.is_cut_short() => Outcome::CutShort,

@@ -22,4 +22,5 @@ pub(crate) use index_stack::IndexStack;
 pub(crate) use lease_count::LeaseCount;
 pub(crate) use signal::Signal;
 pub(crate) use wake_list::Reason;
-pub(crate) use waker::{Subscribers, Waker};
+pub(crate) use waker::Subscribers;
+pub use waker::Waker;

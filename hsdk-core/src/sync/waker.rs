@@ -5,9 +5,11 @@ use std::sync::{Arc, Weak};
 
 use super::signal::Signal;
 use super::wake_list::Reason;
+use crate::base::opaque_debug;
 
+/// Lets any thread have one operator looked at again.
 #[derive(Clone)]
-pub(crate) struct Waker {
+pub struct Waker {
     signal: Arc<Signal>,
     task: usize,
 }
@@ -24,6 +26,11 @@ impl Waker {
         }
     }
 
+    /// Says that the state of its event source may have changed.
+    pub fn notify(&self) {
+        self.wake(Reason::Event);
+    }
+
     /// Also has its partition make a round if the task is not listening.
     pub(crate) fn wake_with_round(&self) {
         self.signal.tasks.wake(self.task, Reason::Event);
@@ -34,6 +41,8 @@ impl Waker {
         Arc::ptr_eq(&self.signal, &other.signal)
     }
 }
+
+opaque_debug!([] Waker);
 
 /// The tasks that wait for something which may outlive their sessions.
 #[derive(Default)]

@@ -11,6 +11,7 @@ mod param_value;
 mod release;
 mod scratch;
 mod shape;
+mod shared;
 mod slot;
 mod spec;
 mod storage;
@@ -34,6 +35,7 @@ pub use shape::{
     Dyn, Dyn1, Dyn2, Dyn3, Dyn4, Dyn5, Dyn6, DynRank, Extent, Extents, Fixed, Shape, Shape1,
     Shape2, Shape3, Shape4, Shape5, Shape6,
 };
+pub use shared::SharedMemory;
 pub(crate) use slot::Pool;
 pub(crate) use spec::{TensorSpec, TensorType};
 pub(crate) use storage::{BufferState, Role, Serial, Storage, StorageId};

@@ -94,6 +94,26 @@ impl Operand {
         }
     }
 
+    /// Waits for a slot's contents, and copies them to `to`, which for device memory may be of any kind.
+    ///
+    /// # Safety
+    /// As for [`Self::slot_to_vec`], and as many bytes must be the caller's to write there.
+    pub(crate) unsafe fn copy_slot_to(&self, to: Address) -> Result<()> {
+        if let (Role::Slot(usage), MemoryKind::Device) = (&self.storage.role, self.storage.memory) {
+            let stream = &usage.timelines[usage.last_write().0].stream;
+            // SAFETY: that stream made the last write, and the caller rules out another.
+            return Ok(unsafe { stream.copy_and_wait(self.address(), to, self.bytes()) }?);
+        }
+        self.await_host(Access::Read)?;
+        let (from, to) = (
+            std::ptr::with_exposed_provenance::<u8>(self.address()),
+            std::ptr::with_exposed_provenance_mut(to),
+        );
+        // SAFETY: the host can reach both, and the writes are done.
+        unsafe { from.copy_to_nonoverlapping(to, self.bytes()) };
+        Ok(())
+    }
+
     /// Copies the elements to the host, behind all work that `stream` has been given.
     ///
     /// # Safety

@@ -10,7 +10,7 @@ use super::memory::{Layout, Memory, MemoryKind};
 use super::operand::Operand;
 use super::shape::{Extents, Shape};
 use super::storage::{Role, Serial, Storage};
-use super::typed::{DynTensor, Tensor, View};
+use super::typed::{DynTensor, Tensor, TensorInfo, View};
 use super::users::Users;
 use crate::order::Usage;
 
@@ -104,6 +104,11 @@ impl TensorSpec {
     /// Whether a tensor of its type can have these extents, and they are no larger than its own.
     pub(crate) fn covers(&self, extents: Extents) -> bool {
         self.ty.admits(extents) && extents.fit_within(self.extents)
+    }
+
+    /// What it says, apart from any strides.
+    pub(crate) fn info(&self) -> TensorInfo {
+        TensorInfo { element: self.ty.element, extents: self.extents, memory: self.ty.memory }
     }
 
     /// The bytes of one slot.

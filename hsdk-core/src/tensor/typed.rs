@@ -76,6 +76,18 @@ pub struct TensorInfo {
     pub memory: MemoryKind,
 }
 
+impl TensorInfo {
+    /// That of a `Tensor<T, _, M>`.
+    pub fn of<T: Element, M: Memory>(extents: Extents) -> Self {
+        Self { element: T::TYPE, extents, memory: M::KIND }
+    }
+
+    /// Its size, saturated.
+    pub fn bytes(&self) -> usize {
+        self.extents.iter().fold(self.element.size(), |bytes, &extent| bytes.saturating_mul(extent))
+    }
+}
+
 impl fmt::Display for TensorInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{:?} in {} memory", self.element, self.extents, self.memory)

@@ -46,6 +46,7 @@ mod payloads;
 mod plan;
 mod ports;
 mod prebuilt;
+mod process_groups;
 mod profiles;
 mod random_branches;
 mod random_maps;

@@ -7,6 +7,7 @@ pub(crate) const CUDA_ERROR_NOT_READY: u32 = 600;
 pub(crate) const CUDA_ERROR_NO_DEVICE: u32 = 100;
 pub(crate) const CUDA_ERROR_STUB_LIBRARY: u32 = 34;
 
+pub(crate) const CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM: u32 = 91;
 pub(crate) const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: u32 = 75;
 pub(crate) const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: u32 = 76;
 pub(crate) const CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS: u32 = 89;
@@ -45,12 +46,17 @@ pub(crate) const CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
 
 pub(crate) const CU_MEMHOSTALLOC_DEVICEMAP: u32 = 2;
 pub(crate) const CU_MEMHOSTALLOC_PORTABLE: u32 = 1;
+pub(crate) const CU_MEMHOSTREGISTER_DEVICEMAP: u32 = 2;
+pub(crate) const CU_MEMHOSTREGISTER_PORTABLE: u32 = 1;
 pub(crate) const CU_MEMORYTYPE_ARRAY: u32 = 3;
 pub(crate) const CU_MEMORYTYPE_DEVICE: u32 = 2;
 pub(crate) const CU_MEMORYTYPE_HOST: u32 = 1;
 pub(crate) const CU_MEMORYTYPE_UNIFIED: u32 = 4;
+pub(crate) const CU_MEM_ACCESS_FLAGS_PROT_READWRITE: u32 = 3;
 pub(crate) const CU_MEM_ALLOCATION_TYPE_PINNED: u32 = 1;
+pub(crate) const CU_MEM_ALLOC_GRANULARITY_MINIMUM: u32 = 0;
 pub(crate) const CU_MEM_ATTACH_GLOBAL: u32 = 1;
+pub(crate) const CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR: u32 = 1;
 pub(crate) const CU_MEM_LOCATION_TYPE_DEVICE: u32 = 1;
 
 pub(crate) const CU_POINTER_ATTRIBUTE_IS_MANAGED: u32 = 8;

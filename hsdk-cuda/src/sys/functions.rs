@@ -7,7 +7,8 @@ use libloading::Library;
 use super::types::{
     CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, CUcontext, CUdevice, CUevent,
     CUfunction, CUgraph, CUgraphExec, CUgraphExecUpdateResultInfo, CUgraphNode, CUgraphNodeParams,
-    CUgreenCtx, CUlaunchConfig, CUlibrary, CUmodule, CUresult, CUstream,
+    CUgreenCtx, CUlaunchConfig, CUlibrary, CUmemAccessDesc, CUmemAllocationProp, CUmodule,
+    CUresult, CUstream,
 };
 
 macro_rules! functions {
@@ -87,12 +88,24 @@ functions! {
         *mut CUlibrary, *const c_void, *mut u32, *mut *mut c_void, u32, *mut u32, *mut *mut c_void,
         u32
     );
+    cuMemAddressFree(u64, usize);
+    cuMemAddressReserve(*mut u64, usize, usize, u64, u64);
     cuMemAllocManaged(*mut u64, usize, u32);
     cuMemAlloc_v2(*mut u64, usize);
+    cuMemCreate(*mut u64, usize, *const CUmemAllocationProp, u64);
+    cuMemExportToShareableHandle(*mut c_void, u64, u32, u64);
     cuMemFreeHost(*mut c_void);
     cuMemFree_v2(u64);
+    cuMemGetAllocationGranularity(*mut usize, *const CUmemAllocationProp, u32);
     cuMemGetInfo_v2(*mut usize, *mut usize);
     cuMemHostAlloc(*mut *mut c_void, usize, u32);
+    cuMemHostRegister_v2(*mut c_void, usize, u32);
+    cuMemHostUnregister(*mut c_void);
+    cuMemImportFromShareableHandle(*mut u64, *mut c_void, u32);
+    cuMemMap(u64, usize, usize, u64, u64);
+    cuMemRelease(u64);
+    cuMemSetAccess(u64, usize, *const CUmemAccessDesc, usize);
+    cuMemUnmap(u64, usize);
     cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream);
     cuMemcpyAsync(u64, u64, usize, CUstream);
     cuMemsetD16Async(u64, u16, usize, CUstream);

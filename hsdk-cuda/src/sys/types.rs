@@ -216,6 +216,23 @@ pub(crate) struct CUmemPoolProps {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
+pub(crate) struct CUmemAllocationProp {
+    pub(crate) type_: u32,
+    pub(crate) requestedHandleTypes: u32,
+    pub(crate) location: CUmemLocation,
+    pub(crate) win32HandleMetaData: *mut c_void,
+    pub(crate) allocFlags: [u8; 8],
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct CUmemAccessDesc {
+    pub(crate) location: CUmemLocation,
+    pub(crate) flags: u32,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
 pub(crate) struct CUmemLocation {
     pub(crate) type_: u32,
     pub(crate) id: i32,
@@ -236,5 +253,6 @@ const _: () = {
     assert!(size_of::<CUlaunchConfig>() == 56 && size_of::<CUlaunchAttribute>() == 72);
     assert!(size_of::<CUgraphNodeParams>() == 256 && size_of::<CUDA_MEMCPY3D>() == 200);
     assert!(size_of::<CUDA_MEMCPY2D>() == 128);
+    assert!(size_of::<CUmemAllocationProp>() == 32 && size_of::<CUmemAccessDesc>() == 12);
     assert!(size_of::<CUmemPoolProps>() == 88 && size_of::<CUDA_MEMSET_NODE_PARAMS>() == 40);
 };

@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 /// them, and `$symbol*` for up to four. The first alternative must not lead back to its symbol.
 const RULES: &str = r#"
 graph       let a = A; let b = B; let c = C; let r#type = $expr; $edge* $statement* ¦ $let* $statement*
-statement   $edge ¦ $let ¦ $region ¦ $region ¦ partition $name { $member* } ¦ $lifecycle
+statement   $edge ¦ $let ¦ $region ¦ $region ¦ partition $name { $member* } ¦ process $name { $member* } ¦ $lifecycle
 lifecycle   restartable $member* $name; ¦ background $name; ¦ $name depends_on $name; ¦ auto_partition_remaining;
 let         let $name = $expr; ¦ let mut $name: $type = $expr;
 edge        $end $arrow $end; ¦ $name $arrow $name $arrow $end; ¦ a -> b -> c -> r#type;

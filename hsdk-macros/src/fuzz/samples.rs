@@ -14,7 +14,8 @@ pub(super) const GRAPHS: &[&str] = &[
     a -> b -> c -> d -> e;
     region one: cuda_graph(fuse = false, slots = 2, repeat = n + 1), profile = research { c, b }
     region two: cuda_graph(until = done, limit = 9, only_if = self.flag) { d }
-    partition first { a, b, c } partition second { d, e }",
+    partition first { a, b, c } partition second { d, e }
+    process both { first, second }",
     "let a = A; let b = B; let c = C; a -> b -> c; region work: cuda_graph(resident) { b }",
     "let blur = self.blur; let r#loop = Sharpen;
     self.noisy -> blur -[queue_depth = DEPTH]-> r#loop -> self.clean; self.side -> self.aside;",

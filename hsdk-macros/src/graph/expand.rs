@@ -84,7 +84,12 @@ fn groups(model: &Model<'_>) -> TokenStream {
         let (name, members) = (partition.name.unraw().to_string(), ids(&partition.members));
         quote!(partition(#name, &[#(#members),*]))
     });
-    let calls = (regions.chain(constraints).chain(partitions))
+    let processes = model.processes.iter().filter(|it| !it.members.is_empty()).map(|it| {
+        let (name, members) =
+            (it.name.unraw().to_string(), it.members.iter().map(|it| it.unraw().to_string()));
+        quote!(process(#name, &[#(#members),*]))
+    });
+    let calls = (regions.chain(constraints).chain(partitions).chain(processes))
         .chain(model.auto_partition.map(|_| quote!(auto_partition_remaining())))
         .chain(model.restartable.iter().map(|(id, _)| quote!(restartable(#id))))
         .chain(model.background.iter().map(|(id, _)| quote!(background(#id))))

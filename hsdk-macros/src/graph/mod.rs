@@ -14,6 +14,7 @@ mod option_rules;
 mod overlap;
 mod parse;
 mod placement;
+mod processes;
 mod region_options;
 mod region_rules;
 mod resolve;

@@ -25,6 +25,7 @@ pub(super) struct Model<'a> {
     pub(super) constraints: Vec<Region<'a>>,
     pub(super) partitions: Vec<Partition<'a>>,
     pub(super) auto_partition: Option<&'a Ident>,
+    pub(super) processes: &'a [syntax::Partition],
     pub(super) restartable: Vec<Member<'a>>,
     pub(super) background: Vec<Member<'a>>,
     /// The dependent, and what it depends on.

@@ -85,6 +85,10 @@ impl Graph {
                 let name = input.parse()?;
                 self.partitions.push(Partition { name, members: parse_members(input)? });
             }
+            "process" => {
+                let name = input.parse()?;
+                self.processes.push(Partition { name, members: parse_members(input)? });
+            }
             "restartable" => self.restartable.extend(parse_names(input)?),
             "background" => self.background.extend(parse_names(input)?),
             "auto_partition_remaining" if self.auto_partition.is_some() => {
@@ -100,6 +104,7 @@ impl Graph {
                     "region",
                     "partition",
                     "auto_partition_remaining",
+                    "process",
                     "restartable",
                     "background",
                     "a depends_on b",

@@ -14,7 +14,11 @@ use crate::spelling::closest;
 
 /// Leaves out whatever names an unknown operator.
 pub(super) fn graph<'a>(graph: &'a syntax::Graph, diagnostics: &mut Diagnostics) -> Model<'a> {
-    let mut model = Model { auto_partition: graph.auto_partition.as_ref(), ..Model::default() };
+    let mut model = Model {
+        auto_partition: graph.auto_partition.as_ref(),
+        processes: &graph.processes,
+        ..Model::default()
+    };
     let mut names =
         Names { lets: &graph.lets, ids: HashMap::new(), unknown: HashMap::new(), diagnostics };
     for binding in &graph.lets {

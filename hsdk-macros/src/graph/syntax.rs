@@ -14,6 +14,8 @@ pub(super) struct Graph {
     pub(super) edges: Vec<Edge>,
     pub(super) regions: Vec<Region>,
     pub(super) partitions: Vec<Partition>,
+    /// Their members are partitions.
+    pub(super) processes: Vec<Partition>,
     /// The `auto_partition_remaining` token.
     pub(super) auto_partition: Option<Ident>,
     pub(super) restartable: Vec<Ident>,

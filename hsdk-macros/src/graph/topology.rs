@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use syn::ext::IdentExt;
 
 use super::model::{EdgeId, Model, OperatorId, Region};
-use super::{layout, lifecycle, overlap, placement, syntax};
+use super::{layout, lifecycle, overlap, placement, processes, syntax};
 use crate::assertion::Assertion;
 use crate::diagnostics::Diagnostics;
 use crate::rule::Rule;
@@ -19,6 +19,7 @@ pub(super) fn check(model: &mut Model<'_>, diagnostics: &mut Diagnostics) {
     layout::check(model);
     overlap::check(model, diagnostics);
     placement::check(model, diagnostics);
+    processes::check(model, diagnostics);
     if has_sound_lifecycle {
         lifecycle::check_restarts(model, diagnostics);
     }

@@ -1,11 +1,8 @@
-//! Finds the edges in a picture or a video. The GPU's part is in `pipeline` and
-//! `operators`; the other modules read and write files.
+//! Finds the edges in a picture or a video. The graph is in `pipeline`, and its operators are in
+//! the library's module `edges`.
 
-mod operators;
-mod output;
 mod pipeline;
 mod png;
-mod video;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,11 +12,11 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 use hsdk_core::Report;
+use hsdk_examples::edges::output::{Output, WriteFrames};
+use hsdk_examples::edges::video;
 use hsdk_examples::media::{Channel, Decoded, Input, Kind, ReadFrames};
 use hsdk_examples::{RunFlags, exit_code, tell};
 use indicatif::{ProgressBar, ProgressStyle};
-
-use crate::output::{Output, WriteFrames};
 
 /// Finds the edges in a picture or a video, with one CUDA Graph launch per frame.
 ///

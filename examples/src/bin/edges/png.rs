@@ -6,7 +6,7 @@ use anyhow::Result;
 use image::codecs::png::PngEncoder;
 use image::{ColorType, ImageEncoder};
 
-use crate::output::{Output, WriteFrames};
+use hsdk_examples::edges::output::{Output, WriteFrames};
 
 /// Writes a frame as a grey PNG.
 pub(crate) struct Writer {

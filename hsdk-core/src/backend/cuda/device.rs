@@ -3,16 +3,17 @@
 use std::any::Any;
 use std::ffi::c_void;
 use std::ops::Range;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use hsdk_cuda::{self as cuda, Context, Memory, NoCapture};
+use hsdk_cuda::{self as cuda, Context, Memory, NoCapture, PageLock, SharedMemory};
 
 use super::error::coded;
 use super::{child, green};
-use crate::backend::host_memory;
 use crate::backend::traits::{Device, DeviceStream, ForeignGraph};
-use crate::base::{Allocation, Backend, Code, DeviceId, Error};
+use crate::backend::{host_memory, shared_host};
+use crate::base::{Address, Allocation, Backend, Code, DeviceId, Error};
 use crate::order::Completion;
 use crate::tensor::MemoryKind;
 
@@ -53,12 +54,41 @@ impl CudaDevice {
                 ptr::with_exposed_provenance_mut::<u8>(memory.address()).write_bytes(0, bytes);
             };
         } else {
-            let _current = self.context.enter()?;
-            // SAFETY: the memory is new, has that size, and outlives the wait.
-            unsafe { self.zeroing.fill_u8(memory.address(), 0, bytes)? };
-            self.zeroing.synchronize()?;
+            // SAFETY: it is new, and has that size.
+            unsafe { self.zero(memory.address(), bytes)? };
         }
         Ok(memory)
+    }
+
+    /// # Safety
+    /// The bytes must be the caller's to write.
+    unsafe fn zero(&self, address: Address, bytes: usize) -> cuda::Result<()> {
+        let _current = self.context.enter()?;
+        // SAFETY: the caller vouches for them until the wait is over.
+        unsafe { self.zeroing.fill_u8(address, 0, bytes)? };
+        self.zeroing.synchronize()
+    }
+
+    /// Makes shared host memory of this kind.
+    fn as_kind(
+        &self,
+        memory: MemoryKind,
+        mapping: Allocation,
+        bytes: usize,
+    ) -> Result<Allocation, Error> {
+        if memory != MemoryKind::Pinned {
+            return Ok(mapping);
+        }
+        // SAFETY: the mapping is writable, and is dropped after the lock.
+        let lock = unsafe { PageLock::new(&self.context, mapping.address, bytes.max(1)) }
+            .map_err(coded)?;
+        let lock = lock.ok_or_else(|| {
+            Error::new(
+                Code::Unsupported,
+                "this device cannot pin memory that processes share; use `Pageable`",
+            )
+        })?;
+        Ok(Allocation { owner: Arc::new((lock, mapping.owner)), ..mapping })
     }
 }
 
@@ -99,6 +129,46 @@ impl Device for CudaDevice {
             coded(error).within(format_args!("allocating {bytes} bytes of {memory} memory"))
         })?;
         Ok(Allocation { address: owner.address(), device: self.id(), owner: Arc::new(owner) })
+    }
+
+    fn allocate_shared(
+        &self,
+        memory: MemoryKind,
+        bytes: usize,
+    ) -> Result<(Allocation, OwnedFd), Error> {
+        if memory != MemoryKind::Device {
+            let (mapping, descriptor) = shared_host::allocate(self.id(), bytes)?;
+            return Ok((self.as_kind(memory, mapping, bytes)?, descriptor));
+        }
+        let (owner, descriptor) = SharedMemory::new(&self.context, bytes).map_err(|it| {
+            coded(it).within(format_args!("allocating {bytes} bytes of shared device memory"))
+        })?;
+        // SAFETY: it is new, and has that size.
+        unsafe { self.zero(owner.address(), bytes) }.map_err(coded)?;
+        Ok((
+            Allocation { address: owner.address(), device: self.id(), owner: Arc::new(owner) },
+            descriptor,
+        ))
+    }
+
+    fn open_shared(
+        &self,
+        memory: MemoryKind,
+        descriptor: BorrowedFd<'_>,
+        bytes: usize,
+    ) -> Result<Allocation, Error> {
+        if memory != MemoryKind::Device {
+            return self.as_kind(memory, shared_host::open(self.id(), descriptor, bytes)?, bytes);
+        }
+        let owner = SharedMemory::open(&self.context, descriptor, bytes).map_err(coded)?;
+        Ok(Allocation { address: owner.address(), device: self.id(), owner: Arc::new(owner) })
+    }
+
+    fn sharing_domain(&self, memory: MemoryKind) -> Result<String, Error> {
+        match memory {
+            MemoryKind::Device => self.context.device().uuid().map_err(coded),
+            _ => Ok(shared_host::DOMAIN.into()),
+        }
     }
 
     fn new_stream(&self, completion: Completion) -> Result<Arc<dyn DeviceStream>, Error> {

@@ -145,6 +145,15 @@ impl GraphBuilder {
         self.partitions.push(Group::new(name.into(), members));
     }
 
+    /// Makes a process group of the partitions with these names.
+    pub fn process(
+        &mut self,
+        name: impl Into<String>,
+        partitions: impl IntoIterator<Item = impl AsRef<str>>,
+    ) {
+        self.resolver.process(&Group::new(name.into(), partitions));
+    }
+
     /// Lets `compile` place the operators that no partition holds.
     pub fn auto_partition_remaining(&mut self) {
         self.resolver.builder.auto_partition_remaining();

@@ -200,6 +200,12 @@ impl Resolver {
         self.builder.partition(&group.name, &members);
     }
 
+    pub(super) fn process(&mut self, Group { name, members }: &Group) {
+        let is_new = self.taken.insert(("process group", name.clone()));
+        self.check_name("process group", name, is_new);
+        self.builder.process(name, members);
+    }
+
     pub(super) fn finish(mut self) -> Graph {
         let own = self.parts.get("self").filter(|it| it.id == Builder::SELF && !self.is_miswired);
         for (port, (name, _)) in own.iter().flat_map(|it| it.sides[1].iter().enumerate()) {

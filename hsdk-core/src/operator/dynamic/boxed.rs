@@ -9,7 +9,7 @@ use crate::base::{Error, Result, opaque_debug};
 use crate::edge::{EventSource, Inbox, Outbox};
 use crate::gpu::Gpu;
 use crate::operator::activation::Activation;
-use crate::operator::declaration::{Declaration, InputExtents, Settings, Trigger};
+use crate::operator::declaration::{Declaration, Firing, InputExtents, Settings, Trigger};
 use crate::operator::hosted::{AnyCapture, AnyCompute, Hook, Hosted, Kind, Operator, run_hook};
 use crate::operator::lifecycle::Lifecycle;
 use crate::operator::view::Views;
@@ -29,11 +29,25 @@ impl BoxedOperator {
 
     /// One whose code runs at every activation.
     pub fn compute(interface: Interface, operator: impl DynCompute) -> Result<Self, Error> {
-        Self::endpoint(interface, operator, None)
+        Self::computing(interface, operator, None)
     }
 
     /// The same, triggered by an endpoint in place of its interface's trigger.
-    pub(crate) fn endpoint(
+    pub fn endpoint(
+        interface: Interface,
+        operator: impl DynCompute,
+        source: Arc<dyn EventSource>,
+    ) -> Result<Self, Error> {
+        let mut this = Self::computing(
+            Interface { trigger: DynTrigger::Spin, ..interface },
+            operator,
+            Some(source),
+        )?;
+        this.declaration.firing = Firing::Paced;
+        Ok(this)
+    }
+
+    fn computing(
         interface: Interface,
         operator: impl DynCompute,
         endpoint: Option<Arc<dyn EventSource>>,
@@ -91,10 +105,6 @@ impl<O> Settings for Computing<O> {
 
 impl<O: DynCompute> AnyCompute for Computing<O> {
     run_hook!(.operator);
-
-    fn spare_samples(&self) -> usize {
-        0
-    }
 
     fn owns_anything(&self) -> bool {
         std::mem::needs_drop::<O>()

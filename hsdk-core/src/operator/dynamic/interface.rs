@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -23,6 +24,18 @@ pub enum Carries {
 #[derive(Clone, Copy, Debug)]
 pub struct ValueType(pub(crate) Payload);
 
+impl ValueType {
+    /// That of the Rust type.
+    pub fn id(self) -> TypeId {
+        self.0.id
+    }
+
+    /// What messages and plans call it.
+    pub fn name(self) -> &'static str {
+        self.0.name
+    }
+}
+
 impl Carries {
     /// Plain values of this type, which messages and plans call by `name`.
     pub fn values<P: Send + Sync + 'static>(name: &'static str) -> Self {
@@ -38,6 +51,15 @@ impl Carries {
                 tensor: Some(TensorType::dynamic(element, memory)),
                 copyable: None,
             },
+        }
+    }
+}
+
+impl fmt::Display for Carries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tensor(tensor) => tensor.fmt(f),
+            Self::Value(value) => f.write_str(value.name()),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! How elements get into a [`DynTensor`], and out of one.
 
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use crate::base::{Backend, Code, DeviceId, Error, Result, opaque_debug};
@@ -9,7 +9,7 @@ use crate::operator::activation::Activation;
 use crate::operator::output::{Emit, Output, Sendable};
 use crate::operator::sample::{Loan, Sample};
 use crate::order::Access;
-use crate::tensor::{DynTensor, MemoryKind, Role, TensorInfo};
+use crate::tensor::{DynTensor, Role, TensorInfo};
 
 /// A [`Foreign`](crate::Foreign) of any type, without gaps.
 pub struct DynForeign {
@@ -109,20 +109,13 @@ impl Sample<DynTensor> {
     /// Waits for it, and copies it to as many bytes. This works on any thread, and after the session has ended.
     pub fn copy_to(&self, bytes: &mut [u8]) -> Result<()> {
         let operand = &self.0.operand;
-        let Role::Slot(usage) = &operand.storage.role else { unreachable!("a sample has a slot") };
-        let (from, to, len) = (operand.address(), bytes.as_mut_ptr(), operand.bytes());
-        if bytes.len() != len {
-            return Err(format!("the tensor has {len} bytes, not {}", bytes.len()).into());
+        if bytes.len() != operand.bytes() {
+            return Err(
+                format!("the tensor has {} bytes, not {}", operand.bytes(), bytes.len()).into()
+            );
         }
-        if operand.storage.memory == MemoryKind::Device {
-            let stream = &usage.timelines[usage.last_write().0].stream;
-            // SAFETY: that stream made the last write, and the lease rules out another.
-            return Ok(unsafe { stream.copy_and_wait(from, to.expose_provenance(), len) }?);
-        }
-        self.wait()?;
-        // SAFETY: the host can reach it, its writes are done, and the lease rules out another.
-        unsafe { to.copy_from_nonoverlapping(ptr::with_exposed_provenance(from), len) };
-        Ok(())
+        // SAFETY: they are as many, and the lease rules out another write.
+        unsafe { operand.copy_slot_to(bytes.as_mut_ptr().expose_provenance()) }
     }
 }
 

@@ -70,6 +70,7 @@ impl Partition {
             (Some(device), None) => format!("device {device}"),
             (Some(device), Some(context)) => format!("{} SMs of device {device}", context.sms),
         };
+        let process = plan.processes.group_of(&partition.name).map(|it| format!("process {it}"));
         let node = |id| Node { id, label: labels[id].clone() };
         let regions: BTreeSet<_> =
             plan.tasks[index].iter().filter_map(|task| task.region).collect();
@@ -79,7 +80,10 @@ impl Partition {
             Region { index, label, nodes: region.members.iter().copied().map(node).collect() }
         });
         Self {
-            label: vec![format!("partition {}: {place}", partition.name)],
+            label: process
+                .into_iter()
+                .chain([format!("partition {}: {place}", partition.name)])
+                .collect(),
             nodes: plan
                 .operators_in(index)
                 .filter(|&id| plan.wiring.region_of[id].is_none())

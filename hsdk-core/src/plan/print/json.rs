@@ -8,6 +8,7 @@ use crate::operator::OperatorId;
 use crate::plan::blueprint::Blueprint;
 use crate::plan::compile::Plan;
 use crate::plan::green::SplitDevice;
+use crate::plan::processes::ProcessEdge;
 
 impl Plan {
     /// The plan as JSON, in format version 1. The same graph and options give the same text.
@@ -36,6 +37,9 @@ impl Plan {
             "background": plan.operators.iter().filter(|it| it.background).map(|it| &*it.name).collect::<Value>(),
             "edges": edges.collect::<Value>(),
             "partitions": plan.partitions.indices().map(|it| partition(plan, it)).collect::<Value>(),
+            "process": plan.processes.own,
+            "processes": plan.processes.groups.iter().map(|it| json!({ "name": it.name, "partitions": it.partitions })).collect::<Value>(),
+            "process_edges": plan.processes.edges.iter().map(process_edge).collect::<Value>(),
             "green_contexts": plan.split_devices.iter().map(|it| split_device(plan, it)).collect::<Value>(),
             "regions": regions(plan),
             "slot_memory": memory.collect::<Value>(),
@@ -94,6 +98,18 @@ fn partition(plan: &Blueprint, index: PartitionId) -> Value {
         "cpus": partition.binding.cpus,
         "wait": partition.binding.wait.to_string(),
         "operators": info.operators,
+    })
+}
+
+fn process_edge(edge: &ProcessEdge) -> Value {
+    json!({
+        "from": edge.from,
+        "to": edge.to,
+        "from_process": edge.from_process,
+        "to_process": edge.to_process,
+        "carries": edge.carries.to_string(),
+        "queue_depth": edge.queue_depth,
+        "when_full": when_full(edge.when_full),
     })
 }
 

@@ -55,6 +55,7 @@ impl fmt::Display for Plan {
         let plan = &self.blueprint;
         let (backend, dispatch) = (plan.options.backend, plan.options.dispatch);
         write!(f, "plan for the {backend} back end, with {dispatch} dispatch")?;
+        plan.processes.own.iter().try_for_each(|name| write!(f, ", for process group `{name}`"))?;
 
         let operators = plan.wiring.order.iter().map(|&id| {
             let operator = &plan.operators[id];
@@ -89,6 +90,19 @@ impl fmt::Display for Plan {
             ]
         });
         write_table(f, ["partition", "device", "stream", "CPUs", "wait"], partitions)?;
+
+        let groups =
+            plan.processes.groups.iter().map(|it| [it.name.clone(), it.partitions.join(", ")]);
+        write_table(f, ["process group", "partitions"], groups)?;
+        let crossings = plan.processes.edges.iter().map(|it| {
+            [
+                format!("{} -> {}", it.from, it.to),
+                it.from_process.clone(),
+                it.to_process.clone(),
+                it.carries.to_string(),
+            ]
+        });
+        write_table(f, ["edge between processes", "from", "to", "carries"], crossings)?;
 
         let contexts = plan.split_devices.iter().flat_map(|device| {
             let row = |kind: &str, sms: u32, names| {

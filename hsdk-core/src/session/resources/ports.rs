@@ -6,7 +6,7 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use super::contexts::Contexts;
-use crate::base::Error;
+use crate::base::{Allocation, Error};
 use crate::edge::{
     Causes, ForeignStore, Inbox, Listeners, Outbox, Popper, Ports, Skips, Stamp, Store, queue,
 };
@@ -18,7 +18,7 @@ use crate::plan::{Blueprint, OutputPlan, Placement, TaskPlan};
 use crate::region::Boundaries;
 use crate::report::Counters;
 use crate::sync::Waker;
-use crate::tensor::{Pool, Releaser, TensorSpec};
+use crate::tensor::{Pool, Releaser, SharedMemory, TensorSpec};
 
 /// Which of a region's own tensors need memory is known only once it has been fused.
 pub(crate) fn check_fit(plan: &Blueprint, contexts: &Contexts) -> Result<(), Error> {
@@ -146,6 +146,8 @@ impl PortMaker<'_> {
         });
         let mut outbox = Outbox::new(declaration, pushers.collect(), store, Arc::clone(stamp));
         outbox.skips = self.skips(output);
+        let in_place = plan.output(output).tensor.filter(|_| plan.output(output).emits_in_place);
+        outbox.beside_slots = in_place.map(|spec| self.foreign_store(output, spec)).transpose()?;
         // What a region's members write is checked once, when they are recorded.
         outbox.keeps_contents |= plan.wiring.region_of[output.operator].is_some();
         let mut consumers = edges.iter().map(|&edge| &plan.operators[plan.edges[edge].to.operator]);
@@ -159,25 +161,13 @@ impl PortMaker<'_> {
     }
 
     fn store(&mut self, output: PortId) -> Result<Store, Error> {
-        let &OutputPlan { tensor, placement, slots } = self.plan.output(output);
+        let &OutputPlan { tensor, placement, slots, .. } = self.plan.output(output);
         Ok(match (placement, tensor) {
             (Placement::PassThrough, _) => {
                 Store::PassThrough(tensor.map(|spec| spec.extents.into()))
             }
             (_, None) => Store::Values,
-            (Placement::Foreign, Some(spec)) => {
-                let (plan, partition) = (self.plan, self.plan.operators[output.operator].partition);
-                Store::Foreign(Box::new(ForeignStore {
-                    spec,
-                    device: self
-                        .contexts
-                        .allocator(plan.allocator_of(partition, spec.ty.memory))
-                        .id(),
-                    timelines: Arc::clone(self.timelines),
-                    streams: (plan.streams.main(partition), plan.streams_using(output)),
-                    releaser: Releaser::start(self.timelines)?,
-                }))
-            }
+            (Placement::Foreign, Some(spec)) => Store::Foreign(self.foreign_store(output, spec)?),
             (Placement::Boundary, Some(spec)) => {
                 let pool = self.pool(output, spec, slots)?;
                 self.boundaries.insert(output, pool.storages().collect());
@@ -187,13 +177,33 @@ impl PortMaker<'_> {
         })
     }
 
+    fn foreign_store(&self, output: PortId, spec: TensorSpec) -> Result<Box<ForeignStore>, Error> {
+        let (plan, partition) = (self.plan, self.plan.operators[output.operator].partition);
+        Ok(Box::new(ForeignStore {
+            spec,
+            device: self.contexts.allocator(plan.allocator_of(partition, spec.ty.memory)).id(),
+            timelines: Arc::clone(self.timelines),
+            streams: (plan.streams.main(partition), plan.streams_using(output)),
+            releaser: Releaser::start(self.timelines)?,
+        }))
+    }
+
     fn pool(&self, output: PortId, spec: TensorSpec, slots: usize) -> Result<Pool, Error> {
         let (plan, memory) = (self.plan, spec.ty.memory);
         let (partition, users) =
             (plan.operators[output.operator].partition, plan.streams_using(output));
         let allocator = self.contexts.allocator(plan.allocator_of(partition, memory));
         let storages = (0..slots).map(|_| {
-            let allocation = allocator.allocate(memory, spec.bytes())?;
+            let allocation = if plan.output(output).has_shared_slots {
+                let shared = SharedMemory::new(
+                    allocator.allocate_shared(memory, spec.bytes())?,
+                    memory,
+                    spec.bytes(),
+                );
+                Allocation { owner: shared.clone(), ..shared.allocation }
+            } else {
+                allocator.allocate(memory, spec.bytes())?
+            };
             let storage = spec.storage(
                 plan.operators[output.operator].declaration.outputs[output.port].name,
                 memory,

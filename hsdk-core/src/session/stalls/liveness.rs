@@ -83,6 +83,7 @@ impl<'a> Liveness<'a> {
             Awaited::Nothing
             | Awaited::Turn
             | Awaited::Outside
+            | Awaited::Peer(_)
             | Awaited::Sender
             | Awaited::Receiver => false,
         }

@@ -230,7 +230,7 @@ impl StallWatch {
 
 /// Whether it may go on without another task, and without a handle or a sample that the application has.
 fn needs_nobody(awaited: Option<&Awaited>) -> bool {
-    matches!(awaited, None | Some(Awaited::Turn | Awaited::Outside))
+    matches!(awaited, None | Some(Awaited::Turn | Awaited::Outside | Awaited::Peer(_)))
 }
 
 fn needs_application(awaited: &Awaited) -> bool {

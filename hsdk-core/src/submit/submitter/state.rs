@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hsdk_kernel::ir::Program;
 use rustc_hash::FxHashMap;
 
-use crate::backend::{Device, DeviceStream, Executor, KernelSupply};
+use crate::backend::{Device, DeviceStream, Executor, KernelSupply, host_allocator};
 use crate::base::{Backend, Code, Error, Profile};
 use crate::order::{StreamId, Timeline, Timelines, Usage};
 use crate::submit::gpu_timer::GpuTimer;
@@ -16,7 +16,7 @@ use crate::submit::param_copies::ParamCopies;
 use crate::submit::span::{Row, Spans};
 use crate::submit::stream_state::StreamState;
 use crate::sync::Signal;
-use crate::tensor::{Operand, Role, ScratchPool, StorageId};
+use crate::tensor::{MemoryKind, Operand, Role, ScratchPool, StorageId};
 
 pub(crate) struct Submitter {
     /// `None` in a partition that is bound to no GPU.
@@ -113,6 +113,17 @@ impl Submitter {
 
     pub(crate) fn device(&mut self) -> Result<&dyn Device, Error> {
         Ok(&*self.attached()?.live_storage.device)
+    }
+
+    /// What makes and maps the memory in which this partition shares tensors of a kind with other processes, and its kind.
+    pub(crate) fn sharer(&self, memory: MemoryKind) -> Result<(&dyn Device, MemoryKind), Error> {
+        match (&self.gpu, memory) {
+            (Some(gpu), MemoryKind::Device | MemoryKind::Pinned) => {
+                Ok((&*gpu.live_storage.device, memory))
+            }
+            (None, MemoryKind::Device) => Err(no_gpu()),
+            _ => Ok((host_allocator(), MemoryKind::Pageable)),
+        }
     }
 
     /// The partition's own stream.

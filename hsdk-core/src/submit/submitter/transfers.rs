@@ -1,5 +1,7 @@
 //! The host's own reads and writes of tensors and buffers, which wait for the GPU.
 
+use std::borrow::Cow;
+use std::io::Write;
 use std::ptr;
 
 use hsdk_kernel::{Element, Scalar};
@@ -33,6 +35,22 @@ impl Submitter {
         }
         // SAFETY: they have its size, and cannot borrow a loan that is in use here.
         unsafe { self.copy_in(values.as_ptr().expose_provenance(), MemoryKind::Pageable, target) }
+    }
+
+    /// The pieces must have as many bytes as the target, which is a loan.
+    pub(crate) fn upload_pieces(&mut self, pieces: &[&[u8]], target: &Operand) -> Result<()> {
+        target.storage.note(Access::Write)?;
+        // SAFETY: the slice is dropped here, and the caller has the loan.
+        let Some(mut rest) = (unsafe { self.host_target(target) })? else {
+            let whole: Cow<'_, [u8]> =
+                if let [only] = pieces { (*only).into() } else { pieces.concat().into() };
+            assert_eq!(whole.len(), target.bytes());
+            // SAFETY: it has that size.
+            return unsafe {
+                self.copy_in(whole.as_ptr().expose_provenance(), MemoryKind::Pageable, target)
+            };
+        };
+        Ok(pieces.iter().try_for_each(|it| rest.write_all(it))?)
     }
 
     /// # Safety

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use hsdk_core::prelude::*;
 
-use hsdk_examples::media::Channel;
+use crate::media::Channel;
 
 /// Height by width, on a scale of 0 to 255.
 type Plane = Tensor<f32, Dyn2>;
@@ -13,7 +13,7 @@ type Plane = Tensor<f32, Dyn2>;
 #[operator(capture_eligible)]
 #[input(input: Tensor<T, Dyn3>)]
 #[output(output: Plane, shape = [input[0], input[1]])]
-pub(crate) struct Grey<T: Channel> {
+pub struct Grey<T: Channel> {
     black: f32,
     scale: f32,
     channel: PhantomData<T>,
@@ -21,7 +21,7 @@ pub(crate) struct Grey<T: Channel> {
 
 impl<T: Channel> Grey<T> {
     /// `black` is the input that becomes 0, which for colour is 0. `white` becomes 255.
-    pub(crate) fn new(black: u16, white: u16) -> Self {
+    pub fn new(black: u16, white: u16) -> Self {
         Self { black: black.into(), scale: 255.0 / f32::from(white - black), channel: PhantomData }
     }
 }
@@ -51,7 +51,7 @@ fn weigh(at: impl Fn(i32) -> Val<f32>) -> Val<f32> {
 #[operator(capture_eligible)]
 #[input(input: Plane)]
 #[output(output: Plane)]
-pub(crate) struct Blur;
+pub struct Blur;
 
 impl Capture for Blur {
     fn record(&self, io: BlurPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
@@ -64,7 +64,7 @@ impl Capture for Blur {
 #[operator(capture_eligible)]
 #[input(input: Plane)]
 #[output(output: Plane)]
-pub(crate) struct Sobel;
+pub struct Sobel;
 
 impl Capture for Sobel {
     fn record(&self, io: SobelPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
@@ -77,11 +77,12 @@ impl Capture for Sobel {
         })
     }
 }
+
 /// Clamps to 255, and rounds to the nearest byte.
 #[operator(capture_eligible)]
 #[input(input: Plane)]
 #[output(output: Tensor<u8, Dyn2>)]
-pub(crate) struct Round;
+pub struct Round;
 
 impl Capture for Round {
     fn record(&self, io: RoundPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {

@@ -5,18 +5,24 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 
+use crate::Staged;
+use crate::media::Kind;
 use anyhow::{Context, Result, ensure};
-use hsdk_examples::Staged;
-use hsdk_examples::media::Kind;
 use image::ImageFormat;
 
 /// Where the results go, at one byte per pixel.
-pub(crate) trait WriteFrames: Send + 'static {
+pub trait WriteFrames: Send + 'static {
     /// `extents` are the height and the width.
     fn write(&mut self, frame: &[u8], extents: [usize; 2]) -> Result<()>;
+
+    /// Called after the last frame, unless the run is stopped or fails.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
-pub(crate) struct Output {
+/// A file, a pipe or standard output.
+pub struct Output {
     /// What messages call it.
     name: String,
     file: File,
@@ -26,19 +32,20 @@ pub(crate) struct Output {
 
 impl Output {
     /// The output for an input of this kind. Until [`commit`](Self::commit), no regular file changes.
-    pub(crate) fn create(path: &Path, kind: Kind) -> Result<Self> {
+    pub fn create(path: &Path, kind: Kind) -> Result<Self> {
         let name =
             if path == "-" { "standard output".into() } else { format!("`{}`", path.display()) };
         let (file, staged) = open(path, kind).with_context(|| format!("cannot write {name}"))?;
         Ok(Self { name, file, staged })
     }
 
-    pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
+    /// Adds to it.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
         (&self.file).write_all(bytes).with_context(|| format!("cannot write {}", self.name))
     }
 
     /// Declares the output complete.
-    pub(crate) fn commit(&self) -> Result<()> {
+    pub fn commit(&self) -> Result<()> {
         let Some(staged) = &self.staged else { return Ok(()) };
         // Some file systems report a full disk only now.
         let committed = self.file.sync_all().and_then(|()| staged.commit());

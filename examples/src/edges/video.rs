@@ -7,35 +7,37 @@
 use std::io::{self, BufRead, ErrorKind, Read};
 use std::sync::Arc;
 
+use crate::media::{Channel, Format, Input, ReadFrames, Size, flatten};
 use anyhow::{Context, Result, bail, ensure};
-use hsdk_examples::media::{Channel, Format, Input, ReadFrames, Size, flatten};
 
-use crate::output::{Output, WriteFrames};
+use super::output::{Output, WriteFrames};
 
 const FRAME: &[u8] = b"FRAME\n";
 const MAX_LINE: usize = 4096;
 const TRUNCATED: &str = "the video is truncated";
 
-pub(crate) struct Reader {
+/// Reads the luma of each frame.
+pub struct Reader {
     input: Input,
     header: Header,
     frames_read: u64,
 }
 
 impl Reader {
-    pub(crate) fn open(mut input: Input) -> Result<Self> {
+    /// Reads the header.
+    pub fn open(mut input: Input) -> Result<Self> {
         let header = Header::read(&mut input.bytes);
         let header = header.with_context(|| format!("cannot read {}", input.name))?;
         Ok(Self { input, header, frames_read: 0 })
     }
 
     /// Whether its frames are read as `u16`, and not as `u8`.
-    pub(crate) fn is_wide(&self) -> bool {
+    pub fn is_wide(&self) -> bool {
         self.header.bits > 8
     }
 
     /// For the progress bar. It is exact unless the frames have tags of their own.
-    pub(crate) fn expected_frames(&self) -> Option<u64> {
+    pub fn expected_frames(&self) -> Option<u64> {
         let Header { len, luma_bytes, chroma_bytes, has_alpha, .. } = self.header;
         let frame_bytes = FRAME.len() + luma_bytes * (1 + usize::from(has_alpha)) + chroma_bytes;
         Some(self.input.len?.saturating_sub(len as u64) / frame_bytes as u64)
@@ -175,14 +177,15 @@ fn read_line(bytes: &mut impl BufRead) -> Result<String> {
 }
 
 /// Writes frames as a grey video that plays like the input.
-pub(crate) struct Writer {
+pub struct Writer {
     output: Arc<Output>,
     /// Held back until there is a frame, so that a failed start writes nothing to a pipe.
     header: Option<String>,
 }
 
 impl Writer {
-    pub(crate) fn new(output: Arc<Output>, input: &Reader) -> Self {
+    /// With the size and the frame rate of the input.
+    pub fn new(output: Arc<Output>, input: &Reader) -> Self {
         let Header { format, kept_tags, .. } = &input.header;
         let (width, height) = (format.size.width(), format.size.height());
         let header = format!("YUV4MPEG2 W{width} H{height}{kept_tags} Cmono XCOLORRANGE=FULL\n");

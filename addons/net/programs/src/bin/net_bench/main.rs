@@ -1,0 +1,125 @@
+//! Times edges between two processes, beside bare Zenoh. The second process is this program again.
+
+mod bare;
+mod pipelines;
+
+use std::net::TcpListener;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use hsdk_core::{Backend, Device, Pinned};
+use hsdk_examples::{RunFlags, exit_code, percentile};
+
+/// A 1080p frame of four channels.
+const FRAME: usize = 1920 * 1080 * 4;
+
+/// Times edges between two processes, beside bare Zenoh on the loopback interface.
+#[derive(Parser)]
+#[command(name = "net_bench")]
+struct Arguments {
+    /// How often the cases take turns
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+
+    /// Plays the other process of a case, at an address
+    #[arg(long, hide = true, num_args = 2)]
+    answer: Vec<String>,
+
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+/// One process's part in a case.
+pub(crate) struct Side<'a> {
+    /// Whether it is the one that measures.
+    leads: bool,
+    address: &'a str,
+    run: &'a RunFlags,
+}
+
+type Case = (&'static str, &'static str, fn(&Side<'_>) -> Result<f64>);
+
+const CASES: [Case; 9] = [
+    ("64 bytes and an answer: bare Zenoh", "µs", bare::round_trip),
+    ("64 bytes and an answer: hsdk on Zenoh", "µs", |it| {
+        pipelines::round_trip::<Pinned>(it, 64, true)
+    }),
+    ("64 bytes and an answer: hsdk on one host", "µs", |it| {
+        pipelines::round_trip::<Pinned>(it, 64, false)
+    }),
+    ("1080p frames: bare Zenoh", "frames/s", bare::throughput),
+    ("1080p frames: hsdk on Zenoh", "frames/s", pipelines::throughput),
+    ("8 KiB and an answer: shared memory", "µs", |it| {
+        pipelines::round_trip::<Pinned>(it, 8 << 10, false)
+    }),
+    ("1080p and an answer: shared memory", "µs", |it| {
+        pipelines::round_trip::<Pinned>(it, FRAME, false)
+    }),
+    ("4K and an answer: shared memory", "µs", |it| {
+        pipelines::round_trip::<Pinned>(it, 4 * FRAME, false)
+    }),
+    ("1080p from a kernel to a kernel's answer: CUDA IPC", "µs", |it| {
+        pipelines::round_trip::<Device>(it, FRAME, false)
+    }),
+];
+
+fn main() -> ExitCode {
+    exit_code(run(&Arguments::parse()))
+}
+
+fn run(Arguments { rounds, answer, run }: &Arguments) -> Result<()> {
+    if let [case, address] = &answer[..] {
+        let (.., play) = CASES
+            .get(case.parse::<usize>()?)
+            .ok_or_else(|| anyhow::anyhow!("there is no such case"))?;
+        return play(&Side { leads: false, address, run }).map(drop);
+    }
+    let has_gpu =
+        hsdk_core::Graph::builder().build().compile(run.options())?.backend() == Backend::Cuda;
+    let cases = &CASES[..CASES.len() - usize::from(!has_gpu)];
+    let mut results = vec![Vec::new(); cases.len()];
+    for _ in 0..*rounds {
+        for (index, (.., play)) in cases.iter().enumerate() {
+            let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
+            let mut other = Command::new(std::env::current_exe()?);
+            let mut other = other
+                .args(std::env::args_os().skip(1))
+                .args(["--answer", &index.to_string(), &address])
+                .spawn()?;
+            let result = play(&Side { leads: true, address: &address, run })
+                .inspect_err(|_| _ = other.kill());
+            let status = other.wait()?;
+            results[index].push(result?);
+            ensure!(status.success(), "the other process has failed");
+        }
+    }
+    for ((name, unit, _), mut each) in cases.iter().zip(results) {
+        let median = percentile(&mut each, 50);
+        println!("{name:52} {median:8.1} {unit} ({:.1} to {:.1})", each[0], each[each.len() - 1]);
+    }
+    if !has_gpu {
+        println!("CUDA IPC is left out, since this is the host back end");
+    }
+    Ok(())
+}
+
+/// How many round trips a case makes, and how many frames it streams. The first tenth is not timed.
+const TRIPS: usize = 1000;
+const FRAMES: usize = 100;
+
+fn median_trip(mut times: Vec<f64>) -> f64 {
+    times
+        .get_mut(TRIPS / 10..)
+        .filter(|it| !it.is_empty())
+        .map_or(f64::NAN, |it| percentile(it, 50))
+}
+
+/// Of the times at which frames have arrived.
+#[expect(clippy::cast_precision_loss, reason = "they are few")]
+fn rate(arrivals: &[std::time::Instant]) -> f64 {
+    let [first, .., last] = arrivals.get(FRAMES / 10..).unwrap_or_default() else {
+        return f64::NAN;
+    };
+    (arrivals.len() - FRAMES / 10 - 1) as f64 / (*last - *first).as_secs_f64()
+}

@@ -1,0 +1,172 @@
+//! The cases as graphs. A frame's first word is its number, which the receiver reads and checks.
+
+use std::marker::PhantomData;
+use std::sync::mpsc;
+use std::time::Instant;
+
+use hsdk_core::GpuVisible;
+use hsdk_core::prelude::*;
+use hsdk_examples::micros;
+use hsdk_net::{Network, Publish, PublishValues, Subscribe, SubscribeValues, Topic};
+
+use crate::{FRAME, FRAMES, Side, TRIPS, median_trip, rate};
+
+type Frame<M> = Tensor<u32, Dyn1, M>;
+
+/// How a frame's first word is written and read where it lies.
+pub(crate) trait Stamped: GpuVisible + Sized {
+    fn write(frame: &mut Loan<Frame<Self>>, word: u32, cx: &mut Activation<'_>) -> Result<()>;
+    fn read(
+        frame: &Sample<Frame<Self>>,
+        answer: &mut Loan<Frame<Pinned>>,
+        cx: &mut Activation<'_>,
+    ) -> Result<u32>;
+}
+
+impl Stamped for Pinned {
+    fn write(frame: &mut Loan<Frame<Self>>, word: u32, cx: &mut Activation<'_>) -> Result<()> {
+        cx.write(frame).map(|it| it[0] = word)
+    }
+
+    fn read(
+        frame: &Sample<Frame<Self>>,
+        _: &mut Loan<Frame<Pinned>>,
+        cx: &mut Activation<'_>,
+    ) -> Result<u32> {
+        Ok(cx.read(frame)?[0])
+    }
+}
+
+impl Stamped for Device {
+    fn write(frame: &mut Loan<Frame<Self>>, word: u32, cx: &mut Activation<'_>) -> Result<()> {
+        cx.gpu().fill(frame.slice(0..1), word)
+    }
+
+    fn read(
+        frame: &Sample<Frame<Self>>,
+        answer: &mut Loan<Frame<Pinned>>,
+        cx: &mut Activation<'_>,
+    ) -> Result<u32> {
+        cx.gpu().map(frame.slice(0..1), &mut *answer, |it| it)?;
+        Ok(cx.write(answer)?[0])
+    }
+}
+
+#[operator(trigger = on_notified(self.next), complete_after = self.frames)]
+#[output(output: Frame<M>, shape = [self.bytes / 4], keep_contents)]
+struct Stamp<M: Stamped> {
+    next: Notifier,
+    bytes: usize,
+    frames: usize,
+    began: mpsc::Sender<Instant>,
+    memory: PhantomData<M>,
+}
+
+impl<M: Stamped> Compute for Stamp<M> {
+    fn compute(&mut self, mut io: StampPorts<'_, M>, cx: &mut Activation<'_>) -> Result<()> {
+        self.began.send(Instant::now())?;
+        let mut frame = io.output.loan()?;
+        M::write(&mut frame, cx.index().try_into()?, cx)?;
+        io.output.emit(frame)
+    }
+}
+
+#[operator]
+#[input(input: Frame<M>)]
+#[output(word: u32)]
+#[output(scratch: Frame<Pinned>, shape = [1])]
+struct Read<M: Stamped>(PhantomData<M>);
+
+impl<M: Stamped> Compute for Read<M> {
+    fn compute(&mut self, mut io: ReadPorts<'_, M>, cx: &mut Activation<'_>) -> Result<()> {
+        io.word.emit(M::read(&io.input.receive()?, &mut io.scratch.loan()?, cx)?)
+    }
+}
+
+#[operator]
+#[input(input: u32)]
+struct Check {
+    next: Option<Notifier>,
+    ended: mpsc::Sender<Instant>,
+}
+
+impl Compute for Check {
+    fn compute(&mut self, mut io: CheckPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        if u64::from(*io.input.receive()?) != cx.index() {
+            return Err("a frame has another number than its own".into());
+        }
+        self.ended.send(Instant::now())?;
+        Ok(self.next.iter().try_for_each(Notifier::post)?)
+    }
+}
+
+fn topics(side: &Side<'_>, is_remote: bool) -> [Topic; 2] {
+    let with = if side.leads { Network::listen } else { Network::connect };
+    let network = if is_remote {
+        with(Network::new().trusted().remote_only(), side.address)
+    } else {
+        Network::new()
+    };
+    ["frames", "answers"].map(|it| {
+        Topic::new(format!("net_bench/{}/{it}", side.address.replace(':', "/"))).on(&network)
+    })
+}
+
+pub(crate) fn round_trip<M: Stamped>(
+    side: &Side<'_>,
+    bytes: usize,
+    is_remote: bool,
+) -> anyhow::Result<f64> {
+    let ([frames, answers], next) = (topics(side, is_remote), Notifier::new(1));
+    let ((began, beginnings), (ended, ends)) = (mpsc::channel(), mpsc::channel());
+    next.post()?;
+    let graph = if side.leads {
+        graph! {
+            let stamp = Stamp::<M> { next: next.clone(), bytes, frames: TRIPS, began, memory: PhantomData };
+            let publish = Publish::new(frames);
+            let subscribe = SubscribeValues::new(answers);
+            let check = Check { next: Some(next), ended };
+            stamp -> publish;
+            subscribe -> check;
+        }
+    } else {
+        graph! {
+            let subscribe = Subscribe::<u32, Dyn1, M>::new(frames, [bytes / 4]);
+            let read = Read(PhantomData);
+            let publish = PublishValues::new(answers);
+            subscribe -> read;
+            read.word -> publish;
+        }
+    };
+    side.run.run(graph.compile(side.run.options())?)?;
+    Ok(median_trip(
+        beginnings
+            .try_iter()
+            .zip(ends.try_iter())
+            .map(|(began, ended)| micros(ended - began))
+            .collect(),
+    ))
+}
+
+pub(crate) fn throughput(side: &Side<'_>) -> anyhow::Result<f64> {
+    let ([frames, _], next) = (topics(side, true), Notifier::new(FRAMES));
+    let ((began, _beginnings), (ended, ends)) = (mpsc::channel(), mpsc::channel());
+    (0..FRAMES).try_for_each(|_| next.post())?;
+    let graph = if side.leads {
+        graph! {
+            let subscribe = Subscribe::<u32, Dyn1>::new(frames, [FRAME / 4]);
+            let read = Read(PhantomData);
+            let check = Check { next: None, ended };
+            subscribe -> read;
+            read.word -> check;
+        }
+    } else {
+        graph! {
+            let stamp = Stamp::<Pinned> { next, bytes: FRAME, frames: FRAMES, began, memory: PhantomData };
+            let publish = Publish::new(frames);
+            stamp -> publish;
+        }
+    };
+    side.run.run(graph.compile(side.run.options())?)?;
+    Ok(rate(&ends.try_iter().collect::<Vec<_>>()))
+}

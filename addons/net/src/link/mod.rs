@@ -1,0 +1,211 @@
+//! One connection between a publisher and a subscriber. It keeps its messages in order, and loses none while it lasts.
+//!
+//! Sending never blocks: what cannot go at once is left to the link's own thread, which also waits for the GPU.
+
+pub(crate) mod local;
+mod outgoing;
+pub(crate) mod remote;
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use bytes::Bytes;
+use hsdk_core::endpoint::warn;
+pub(crate) use outgoing::{Kept, Outgoing, Payload, copy_of};
+use parking_lot::{Condvar, Mutex};
+use zenoh::bytes::ZBytes;
+
+use crate::wire::{Expected, Header};
+
+/// The sending side of a connection, which it closes when it is dropped.
+trait Transport: Send + Sync {
+    fn send(
+        &self,
+        header: &Header,
+        body: Bytes,
+        descriptor: Option<BorrowedFd<'_>>,
+    ) -> io::Result<()>;
+
+    /// Sends a small message if that takes no waiting, and says whether it has.
+    fn try_send(&self, header: &Header, body: &[u8], descriptor: Option<BorrowedFd<'_>>) -> bool;
+}
+
+pub(crate) struct Message {
+    pub(crate) header: Header,
+    /// It begins with so many bytes of the header.
+    bytes: (ZBytes, usize),
+    pub(crate) descriptor: Option<OwnedFd>,
+}
+
+impl Message {
+    /// Its body, as it has come.
+    pub(crate) fn pieces(&self) -> Vec<&[u8]> {
+        let mut skipped = self.bytes.1;
+        let pieces = self.bytes.0.slices().map(|piece| {
+            let (header, body) = piece.split_at(skipped.min(piece.len()));
+            skipped -= header.len();
+            body
+        });
+        pieces.collect()
+    }
+
+    pub(crate) fn body(&self) -> Vec<u8> {
+        self.pieces().concat()
+    }
+
+    pub(crate) fn text(&self) -> String {
+        crate::wire::printable(&String::from_utf8_lossy(&self.body()))
+    }
+}
+
+pub(crate) enum Event {
+    Opened(Link),
+    Message(Message),
+    /// The peer has sent this, and nothing more is read.
+    Refused(String),
+    /// The peer has closed it, or has gone.
+    Closed,
+}
+
+/// A publisher or a subscriber.
+pub(crate) trait End: Send + Sync {
+    fn expected(&self) -> Expected;
+
+    /// It must not block.
+    fn handle(&self, link: u64, event: Event);
+}
+
+pub(crate) struct Link {
+    pub(crate) is_local: bool,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    /// `None` while its thread is sending, and after a failure.
+    transport: Option<Box<dyn Transport>>,
+    queue: VecDeque<Outgoing>,
+    is_dropped: bool,
+    is_over: bool,
+}
+
+/// The receiving side of a connection.
+struct Inbound {
+    id: u64,
+    end: Arc<dyn End>,
+    shared: Arc<Shared>,
+}
+
+impl Inbound {
+    /// Gives the end its link, once `prepare` has seen to it that an answer will be read.
+    fn open(
+        transport: impl Transport + 'static,
+        is_local: bool,
+        end: &Arc<dyn End>,
+        prepare: impl FnOnce(&Arc<Self>),
+    ) -> io::Result<Arc<Self>> {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let state = State {
+            transport: Some(Box::new(transport)),
+            queue: VecDeque::new(),
+            is_dropped: false,
+            is_over: false,
+        };
+        let shared = Arc::new(Shared { state: state.into(), changed: Condvar::new() });
+        let writer = Arc::clone(&shared);
+        spawn("send", move || writer.write_all())?;
+        let this = Arc::new(Self {
+            id: OPENED.fetch_add(1, Relaxed),
+            end: Arc::clone(end),
+            shared: Arc::clone(&shared),
+        });
+        prepare(&this);
+        end.handle(this.id, Event::Opened(Link { is_local, shared }));
+        Ok(this)
+    }
+
+    fn deliver(&self, event: Event) {
+        if self.shared.state.lock().is_over {
+            return;
+        }
+        if !matches!(event, Event::Message(_)) {
+            self.shared.state.lock().is_over = true;
+            self.shared.changed.notify_all();
+        }
+        self.end.handle(self.id, event);
+    }
+}
+
+impl Shared {
+    fn write_all(&self) {
+        let mut state = self.state.lock();
+        loop {
+            self.changed.wait_while(&mut state, |it| it.queue.is_empty() && !it.is_dropped);
+            let (message, transport) = (state.queue.pop_front(), state.transport.take());
+            let is_last = message.is_none();
+            state.transport = parking_lot::MutexGuard::unlocked(&mut state, || {
+                let transport = transport?;
+                message?.send(&*transport).inspect_err(tell).ok().map(|()| transport)
+            });
+            self.changed.notify_all();
+            if is_last {
+                return;
+            }
+        }
+    }
+}
+
+fn tell(failure: &hsdk_core::Failure) {
+    // Whoever reads learns of a peer that has gone.
+    let kind = failure.downcast_ref::<io::Error>().map(io::Error::kind);
+    if !matches!(kind, Some(io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)) {
+        warn(format_args!("a connection is closed, since a message cannot be sent: {failure}"));
+    }
+}
+
+impl Link {
+    pub(crate) fn send(&self, message: impl Into<Outgoing>) {
+        let (message, mut state) = (message.into(), self.shared.state.lock());
+        if !(state.queue.is_empty()
+            && state.transport.as_deref().is_some_and(|it| message.try_send(it)))
+        {
+            state.queue.push_back(message);
+            self.shared.changed.notify_all();
+        }
+    }
+
+    /// Waits until what it has been given will arrive even if this process ends.
+    pub(crate) fn flush(&self, deadline: Instant) {
+        let is_sent = |it: &State| self.is_local && it.queue.is_empty() && it.transport.is_some();
+        self.shared.changed.wait_while_until(
+            &mut self.shared.state.lock(),
+            |it| !(it.is_over || is_sent(it)),
+            deadline,
+        );
+    }
+}
+
+/// What it has been given is still sent.
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.shared.state.lock().is_dropped = true;
+        self.shared.changed.notify_all();
+    }
+}
+
+/// By its name a session knows that the thread has none of the application's handles.
+pub(crate) fn spawn(
+    job: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<std::thread::JoinHandle<()>> {
+    std::thread::Builder::new().name(format!("hsdk {job}")).spawn(work)
+}

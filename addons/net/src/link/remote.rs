@@ -1,0 +1,220 @@
+//! Connections between hosts, as Zenoh's keys.
+//!
+//! | Key | Is |
+//! |---|---|
+//! | `hsdk/topics/TOPIC/PUBLISHER` | a liveliness token, which lasts as long as the publisher |
+//! | `hsdk/calls/PUBLISHER/CALL` | one that opens a connection, and lasts as long as its subscriber |
+//! | `hsdk/up/PUBLISHER/CALL`, `hsdk/down/CALL` | the messages to the publisher, and from it. An empty one closes the connection |
+//!
+//! Each side subscribes before it declares its token, so whoever sees that can be heard.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read};
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use zenoh::Wait;
+use zenoh::bytes::ZBytes;
+use zenoh::key_expr::KeyExpr;
+use zenoh::liveliness::LivelinessToken;
+use zenoh::pubsub::Subscriber;
+use zenoh::qos::CongestionControl;
+use zenoh::sample::{Sample, SampleKind};
+
+use super::{End, Event, Inbound, Message, Transport};
+use crate::network::Session;
+use crate::wire::Header;
+
+/// So many subscribers can be connected to one publisher.
+const MAX_CALLS: usize = 256;
+
+fn unique() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
+}
+
+/// A topic is one part of a key.
+fn topic_key(topic: &str, publisher: &str) -> String {
+    format!("hsdk/topics/{}/{publisher}", topic.replace('/', ":"))
+}
+
+/// `None` unless it is such as [`unique`] gives. Anything else could be a wildcard.
+fn last_part(sample: &Sample) -> Option<&str> {
+    sample
+        .key_expr()
+        .rsplit('/')
+        .next()
+        .filter(|it| it.len() == 16 && it.bytes().all(|it| it.is_ascii_hexdigit()))
+}
+
+fn deliver(inbound: &Inbound, sample: &Sample) {
+    let (bytes, mut header) = (sample.payload(), [0; Header::BYTES]);
+    let parsed =
+        bytes.reader().read_exact(&mut header).map_err(|_| "a message that is too short".into());
+    inbound.deliver(match parsed.and_then(|()| Header::parse(&header, inbound.end.expected())) {
+        _ if bytes.is_empty() => Event::Closed,
+        Ok((header, length)) if length == bytes.len() - Header::BYTES => Event::Message(Message {
+            header,
+            bytes: (bytes.clone(), Header::BYTES),
+            descriptor: None,
+        }),
+        Ok(_) => Event::Refused("a message of another length than its header says".into()),
+        Err(fault) => Event::Refused(fault),
+    });
+}
+
+/// Takes connections to a publisher until it is dropped.
+pub(crate) struct Listener {
+    _declared: (LivelinessToken, [Subscriber<()>; 2], Arc<Session>),
+}
+
+impl Listener {
+    pub(crate) fn new(
+        session: Arc<Session>,
+        topic: &str,
+        end: Arc<dyn End>,
+    ) -> zenoh::Result<Self> {
+        let (id, calls) = (unique(), Arc::new(Mutex::new(HashMap::<String, Arc<Inbound>>::new())));
+        let (known, own) = (Arc::clone(&calls), Arc::downgrade(&session));
+        let messages =
+            session.declare_subscriber(format!("hsdk/up/{id}/*")).callback(move |sample| {
+                if let Some(inbound) =
+                    last_part(&sample).and_then(|call| known.lock().get(call).cloned())
+                {
+                    deliver(&inbound, &sample);
+                }
+            });
+        let answer = move |sample: Sample| {
+            let (call, mut calls) = (last_part(&sample)?, calls.lock());
+            if sample.kind() == SampleKind::Delete {
+                calls.remove(call)?.deliver(Event::Closed);
+            } else if calls.len() < MAX_CALLS && !calls.contains_key(call) {
+                let sender = Sender {
+                    session: own.upgrade()?,
+                    key: format!("hsdk/down/{call}").try_into().ok()?,
+                };
+                calls.insert(call.into(), Inbound::open(sender, false, &end, |_| ()).ok()?);
+            }
+            Some(())
+        };
+        let liveliness = session.liveliness();
+        let callers = liveliness
+            .declare_subscriber(format!("hsdk/calls/{id}/*"))
+            .callback(move |it| _ = answer(it));
+        let subscribers = [messages.wait()?, callers.wait()?];
+        let token = liveliness.declare_token(topic_key(topic, &id)).wait()?;
+        Ok(Self { _declared: (token, subscribers, session) })
+    }
+}
+
+/// Watches a topic for its publishers, and connects to one.
+pub(crate) struct Dialler {
+    /// What the latest connection has declared.
+    call: Option<(LivelinessToken, Subscriber<()>)>,
+    seen: Arc<Mutex<Seen>>,
+    _watch: Subscriber<()>,
+    session: Arc<Session>,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// The latest last.
+    publishers: Vec<String>,
+    called: Option<(String, Arc<Inbound>)>,
+}
+
+impl Dialler {
+    pub(crate) fn new(session: Arc<Session>, topic: &str) -> zenoh::Result<Self> {
+        let seen = Arc::new(Mutex::new(Seen::default()));
+        let shared = Arc::clone(&seen);
+        let note = move |sample: Sample| {
+            let (Some(id), mut seen) = (last_part(&sample), shared.lock()) else { return };
+            seen.publishers.retain(|it| it != id);
+            if sample.kind() == SampleKind::Put && seen.publishers.len() < MAX_CALLS {
+                seen.publishers.push(id.into());
+            } else if let Some((_, inbound)) = seen.called.take_if(|it| it.0 == id) {
+                inbound.deliver(Event::Closed);
+            }
+        };
+        let watch = session
+            .liveliness()
+            .declare_subscriber(topic_key(topic, "*"))
+            .history(true)
+            .callback(note)
+            .wait()?;
+        Ok(Self { call: None, seen, _watch: watch, session })
+    }
+
+    /// Does nothing if there is no publisher.
+    pub(crate) fn dial(&mut self, end: &Arc<dyn End>) -> zenoh::Result<()> {
+        self.call = None;
+        let (Some(publisher), call) = (self.seen.lock().publishers.last().cloned(), unique())
+        else {
+            return Ok(());
+        };
+        let inbound = Arc::new(std::sync::OnceLock::<Arc<Inbound>>::new());
+        let receiver = Arc::clone(&inbound);
+        let receive =
+            move |sample: Sample| receiver.get().into_iter().for_each(|it| deliver(it, &sample));
+        let messages = self
+            .session
+            .declare_subscriber(format!("hsdk/down/{call}"))
+            .callback(receive)
+            .wait()?;
+        let token = self
+            .session
+            .liveliness()
+            .declare_token(format!("hsdk/calls/{publisher}/{call}"))
+            .wait()?;
+        self.call = Some((token, messages));
+
+        let sender = Sender {
+            session: Arc::clone(&self.session),
+            key: format!("hsdk/up/{publisher}/{call}").try_into()?,
+        };
+        let mut seen = self.seen.lock();
+        if seen.publishers.contains(&publisher) {
+            let opened = Inbound::open(sender, false, end, |it| _ = inbound.set(Arc::clone(it)))?;
+            seen.called = Some((publisher, opened));
+        }
+        Ok(())
+    }
+}
+
+struct Sender {
+    session: Arc<Session>,
+    key: KeyExpr<'static>,
+}
+
+impl Sender {
+    fn put(&self, bytes: ZBytes) -> io::Result<()> {
+        let put = self
+            .session
+            .put(&self.key, bytes)
+            .congestion_control(CongestionControl::Block)
+            .express(true);
+        put.wait().map_err(io::Error::other)
+    }
+}
+
+impl Transport for Sender {
+    fn send(&self, header: &Header, body: Bytes, _: Option<BorrowedFd<'_>>) -> io::Result<()> {
+        let mut bytes = ZBytes::writer();
+        bytes.append(header.as_bytes().into());
+        bytes.append(body.into());
+        self.put(bytes.finish())
+    }
+
+    /// Zenoh cannot tell whether it would block.
+    fn try_send(&self, _: &Header, _: &[u8], _: Option<BorrowedFd<'_>>) -> bool {
+        false
+    }
+}
+
+impl Drop for Sender {
+    fn drop(&mut self) {
+        let _ = self.put(ZBytes::new());
+    }
+}
