@@ -175,9 +175,9 @@ impl<P: Value> Compute for PublishValues<P> {
     }
 
     fn setup(&mut self, _: &mut Lifecycle<'_>) -> Result<()> {
-        self.0.listeners = Some(
-            self.0.publisher.listen(|group| Hello::new(group, Carried::values::<P>(), None), 0)?,
-        );
+        let carries = Carried::values::<P>()?;
+        self.0.listeners =
+            Some(self.0.publisher.listen(|group| Hello::new(group, carries, None), 0)?);
         Ok(())
     }
 

@@ -18,6 +18,8 @@ use crate::wire::{Expected, Header, Hello, Kind, Policy};
 /// So many samples stay in their producer's slots for the subscribers. Any more are copied.
 pub(crate) const SPARE_SAMPLES: usize = WINDOW as usize + 3;
 
+const GUESTS_PATIENCE: Duration = Duration::from_secs(10);
+
 pub(crate) struct Publisher {
     topic: Topic,
     state: Mutex<State>,
@@ -49,6 +51,8 @@ struct Peer {
     has_left: bool,
     report: LinkReport,
     taken: u64,
+    /// When it last took a sample, or the stream ended.
+    moved_at: Instant,
     /// The latest sample for which it had no room, under `drop_oldest`.
     waiting: Option<Outgoing>,
     /// By number, the shared samples that it may still read.
@@ -150,12 +154,13 @@ impl Publisher {
             has_left: false,
             report,
             taken,
+            moved_at: Instant::now(),
             waiting,
             lent,
             known,
         };
-        if state.requests.is_completing && self.topic.edge.is_some() {
-            peer.link.send(Header::new(Kind::Complete, 0));
+        if self.topic.edge.is_some() {
+            state.requests.tell_completion(&peer.link);
         }
         if state.has_ended {
             peer.end_stream();
@@ -177,13 +182,13 @@ impl Publisher {
         let number = message.header.number;
         match message.header.kind() {
             Kind::Taken if (peer.taken..=peer.report.samples).contains(&number) => {
-                peer.taken = number;
+                (peer.taken, peer.moved_at) = (number, Instant::now());
                 if let Some(waiting) = peer.waiting.take() {
                     peer.offer(waiting);
                 }
             }
             Kind::Release if peer.lent.remove(&number).is_some() => {}
-            Kind::Complete if self.topic.edge.is_some() => requests.complete(),
+            Kind::Complete if self.topic.edge.is_some() => requests.complete(&message.header),
             Kind::Stop if peer.is_required && !peer.has_left => {
                 requests.stop();
                 peer.has_left = true;
@@ -199,11 +204,9 @@ impl Publisher {
         if state.missing > 0 {
             return Some(self.topic.absent("a subscriber"));
         }
-        let mut lossless = state
-            .peers
-            .values()
-            .filter(|it| !it.has_left && (it.is_required || it.hello.when_full == Policy::Wait));
-        let awaited = lossless.find(|it| state.has_ended || it.holds_back())?;
+        let mut present = state.peers.values().filter(|it| !it.has_left);
+        let awaited = present
+            .find(|it| if state.has_ended { it.is_awaited_at_end() } else { it.holds_back() })?;
         Some(format!("its subscriber ({}) to take what it has been sent", awaited.hello.who))
     }
 }
@@ -215,6 +218,14 @@ impl Peer {
 
     fn holds_back(&self) -> bool {
         !self.has_left && self.hello.when_full == Policy::Wait && self.is_full()
+    }
+
+    /// A guest that drops need only get the end of the stream, and is given up if it does not move.
+    fn is_awaited_at_end(&self) -> bool {
+        let is_behind = || self.taken < self.report.samples && !self.link.is_flushed();
+        self.is_required
+            || self.hello.when_full == Policy::Wait
+            || (is_behind() && self.moved_at.elapsed() < GUESTS_PATIENCE)
     }
 
     fn offer(&mut self, sample: Outgoing) {
@@ -247,6 +258,7 @@ impl Peer {
         let mut end = Header::new(Kind::End, self.report.samples);
         end.dropped = self.report.dropped;
         self.link.send(end);
+        self.moved_at = Instant::now();
     }
 }
 
@@ -344,11 +356,15 @@ impl EventSource for Publisher {
         self.state.lock().requests.take()
     }
 
-    fn note_completion(&self) {
+    fn note_completion(&self, is_interruption: bool) {
         let mut state = self.state.lock();
-        state.requests.is_completing = true;
+        state.requests.note_completion(is_interruption);
         let peers = state.peers.values().filter(|it| self.topic.edge.is_some() && !it.has_left);
-        peers.for_each(|it| it.link.send(Header::new(Kind::Complete, 0)));
+        peers.for_each(|it| state.requests.tell_completion(&it.link));
+    }
+
+    fn progress(&self) -> u64 {
+        self.state.lock().peers.values().map(|it| it.taken).sum()
     }
 
     fn end(&self, outcome: Result<Outcome, &Error>) {

@@ -171,7 +171,8 @@ impl<P: Value> Compute for SubscribeValues<P> {
     }
 
     fn setup(&mut self, _: &mut Lifecycle<'_>) -> Result<()> {
-        let hello = |group: Option<&str>| Hello::new(group, Carried::values::<P>(), None);
+        let carries = Carried::values::<P>()?;
+        let hello = |group: Option<&str>| Hello::new(group, carries, None);
         self.0.connector = Some(self.0.subscriber.connect(hello, Expected::Values)?);
         Ok(())
     }

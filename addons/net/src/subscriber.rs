@@ -49,6 +49,7 @@ struct Connection {
     taken: u64,
     /// How many of those the publisher has been told of.
     told: u64,
+    told_at: Instant,
     /// By the publisher.
     dropped: u64,
     slots: HashMap<u64, Arc<Mutex<Slot>>>,
@@ -106,7 +107,9 @@ impl Subscriber {
         let tensor = if let Expected::Tensors(tensor) = expected { Some(tensor) } else { None };
         let (when_full, usual) =
             (Policy::from(when_full), if tensor.is_some_and(is_large) { WINDOW } else { 64 });
-        let window = queue_depth.filter(|_| when_full == Policy::Wait).unwrap_or(usual);
+        // What a frozen process has not read then still fits in its socket, with the end of the stream.
+        let window =
+            if when_full == Policy::Wait { queue_depth.unwrap_or(usual) } else { usual.min(16) };
         self.state.lock().terms =
             Some((Hello { when_full, window, ..hello(topic.own_group()) }, expected));
 
@@ -209,12 +212,12 @@ impl Subscriber {
                 state.report.transport =
                     transport(is_local, own.domain.as_deref().filter(|_| connection.shares));
                 state.report.peer = hello.who;
-                let completes =
-                    state.requests.is_completing && self.subscription.topic.edge.is_some();
-                let owed = [(completes, Kind::Complete), (state.has_finished, Kind::Leave)];
-                owed.into_iter()
-                    .filter(|it| it.0)
-                    .for_each(|(_, kind)| connection.link.send(Header::new(kind, 0)));
+                if self.subscription.topic.edge.is_some() {
+                    state.requests.tell_completion(&connection.link);
+                }
+                if state.has_finished {
+                    connection.link.send(Header::new(Kind::Leave, 0));
+                }
             }
             kind @ (Kind::Sample | Kind::SharedSample | Kind::End) if is_next => {
                 state.report.dropped = state
@@ -223,6 +226,7 @@ impl Subscriber {
                     .saturating_add(header.dropped.saturating_sub(connection.dropped));
                 (connection.dropped, state.has_ended) = (header.dropped, kind == Kind::End);
                 if state.has_ended {
+                    connection.tell_taken();
                     return Ok(());
                 }
                 // The last that was kept for a dropping subscriber is sent without room.
@@ -259,7 +263,9 @@ impl Subscriber {
                     header.number, connection.received
                 ));
             }
-            Kind::Complete if self.subscription.topic.edge.is_some() => state.requests.complete(),
+            Kind::Complete if self.subscription.topic.edge.is_some() => {
+                state.requests.complete(&header)
+            }
             Kind::Stop => self.lose(state, None),
             Kind::Failed if !connection.is_greeted => {
                 return Err(format!("a refusal: {}", message.text()));
@@ -289,10 +295,16 @@ impl Subscriber {
 impl Connection {
     fn make_room(&mut self, terms: &Hello) {
         self.taken += 1;
-        if self.taken - self.told > u64::from(terms.window / 4).saturating_sub(1) {
-            self.told = self.taken;
-            self.link.send(Header::new(Kind::Taken, self.taken));
+        if self.taken - self.told >= u64::from(terms.window / 4)
+            || self.told_at.elapsed() > Duration::from_millis(100)
+        {
+            self.tell_taken();
         }
+    }
+
+    fn tell_taken(&mut self) {
+        (self.told, self.told_at) = (self.taken, Instant::now());
+        self.link.send(Header::new(Kind::Taken, self.taken));
     }
 
     fn lease(&mut self, message: &mut Message) -> Result<(Arc<Mutex<Slot>>, Lease), &'static str> {
@@ -332,6 +344,7 @@ impl End for Subscriber {
                     received,
                     taken,
                     told,
+                    told_at: Instant::now(),
                     dropped,
                     slots,
                 });
@@ -363,7 +376,7 @@ impl EventSource for Subscriber {
         match state.queue.front() {
             _ if state.requests.is_over() => SourceState::Shut,
             Some(next) => SourceState::Open(Some(next.since)),
-            None if state.has_ended => SourceState::Ended,
+            None if state.has_ended && !state.requests.awaits_interruption() => SourceState::Ended,
             None => SourceState::Shut,
         }
     }
@@ -410,17 +423,19 @@ impl EventSource for Subscriber {
     }
 
     fn take_request(&self) -> Option<PeerRequest> {
-        self.state.lock().requests.take()
+        let mut state = self.state.lock();
+        state.waker.iter().filter(|_| state.requests.awaits_interruption()).for_each(Waker::notify);
+        state.requests.take()
     }
 
-    fn note_completion(&self) {
+    fn note_completion(&self, is_interruption: bool) {
         let mut state = self.state.lock();
-        state.requests.is_completing = true;
+        state.requests.note_completion(is_interruption);
         let connection = state
             .connection
             .iter()
             .filter(|it| it.is_greeted && self.subscription.topic.edge.is_some());
-        connection.for_each(|it| it.link.send(Header::new(Kind::Complete, 0)));
+        connection.for_each(|it| state.requests.tell_completion(&it.link));
     }
 
     fn end(&self, outcome: Result<Outcome, &Error>) {

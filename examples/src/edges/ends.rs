@@ -59,7 +59,7 @@ impl Compute for Sink {
         Ok(())
     }
 
-    fn end_of_stream(&mut self, _: SinkPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
-        Ok(self.writer.finish()?)
+    fn end_of_stream(&mut self, _: SinkPorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
+        if cx.is_interrupted() { Ok(()) } else { Ok(self.writer.finish()?) }
     }
 }

@@ -15,7 +15,7 @@ pub trait WriteFrames: Send + 'static {
     /// `extents` are the height and the width.
     fn write(&mut self, frame: &[u8], extents: [usize; 2]) -> Result<()>;
 
-    /// Called after the last frame, unless the run is stopped or fails.
+    /// Called after the last frame, unless the run is interrupted, is stopped or fails.
     fn finish(&mut self) -> Result<()> {
         Ok(())
     }

@@ -28,6 +28,8 @@ pub enum SourceState {
 pub enum PeerRequest {
     /// That it ends its sources.
     Complete,
+    /// The same because of a signal, so that it counts as interrupted.
+    Interrupt,
     /// That it stops.
     Stop,
     /// That it fails, because the peer has, or has gone.
@@ -106,8 +108,13 @@ pub trait EventSource: Send + Sync {
         None
     }
 
-    /// For an endpoint: the run has been asked to complete.
-    fn note_completion(&self) {}
+    /// For an endpoint: the run has been asked to complete, perhaps by a signal. No source has ended for that yet.
+    fn note_completion(&self, _is_interruption: bool) {}
+
+    /// For an endpoint, a count that grows as its peers take what it has sent.
+    fn progress(&self) -> u64 {
+        0
+    }
 
     /// For an endpoint: the run is over, and no operator will be activated again.
     fn end(&self, _outcome: Result<Outcome, &Error>) {}

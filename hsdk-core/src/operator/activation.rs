@@ -136,6 +136,11 @@ impl Activation<'_> {
             || (*is_source && requests.is_completing(*id))
     }
 
+    /// Whether a signal, here or in another process group, has ended the sources early. If so, a stream that ends is not whole.
+    pub fn is_interrupted(&self) -> bool {
+        self.operator.requests.is_interrupted()
+    }
+
     /// Ends this operator alone, after this activation. What it has sent is still processed, and all others go on.
     pub fn finish(&self) {
         self.operator.requests.request_ending(self.operator.id, EndRequest::Finish);

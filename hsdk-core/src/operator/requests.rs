@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::time::Instant;
 
@@ -48,6 +48,7 @@ pub(crate) struct Requests {
     /// [`STOP`], [`COMPLETION`], and [`ONE_REQUEST`] for each restart that is not over, and for each operator that
     /// has yet to end as it was told.
     pending: AtomicUsize,
+    is_interrupted: AtomicBool,
     /// How many restarts each operator is waiting for.
     pauses: IndexVec<OperatorId, AtomicUsize>,
     /// When each operator's latest restart ended.
@@ -78,6 +79,7 @@ impl Requests {
         let resumed = Mutex::new(wakers.iter().map(|_| None).collect());
         Self {
             pending,
+            is_interrupted: false.into(),
             pauses,
             resumed,
             restarts,
@@ -91,17 +93,25 @@ impl Requests {
     }
 
     pub(crate) fn request_completion(&self) {
-        if self.pending.fetch_or(COMPLETION, AcqRel) & COMPLETION == 0 {
-            self.endpoints().for_each(|(_, source)| source.note_completion());
+        if self.pending.load(Acquire) & COMPLETION == 0 {
+            self.endpoints().for_each(|(_, source)| source.note_completion(false));
+            self.pending.fetch_or(COMPLETION, AcqRel);
             self.wakers.iter().for_each(|task| task.wake(Reason::Event));
         }
     }
 
     /// A completion for which an inlet that was made from an iterator does not emit the rest of it.
-    pub(crate) fn request_early_completion(&self) {
-        let prefilled = self.endpoints().filter(|(_, source)| source.is_prefilled());
-        prefilled.for_each(|(inlet, _)| self.request_ending(inlet, EndRequest::Finish));
-        self.request_completion();
+    pub(crate) fn request_interruption(&self) {
+        if !self.is_interrupted.swap(true, AcqRel) {
+            self.endpoints().for_each(|(_, source)| source.note_completion(true));
+            let prefilled = self.endpoints().filter(|(_, source)| source.is_prefilled());
+            prefilled.for_each(|(inlet, _)| self.request_ending(inlet, EndRequest::Finish));
+            self.request_completion();
+        }
+    }
+
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.is_interrupted.load(Acquire)
     }
 
     pub(crate) fn request_ending(&self, task: OperatorId, ending: EndRequest) {

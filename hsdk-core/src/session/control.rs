@@ -26,6 +26,11 @@ impl Control {
         self.requests.request_completion();
     }
 
+    /// Does what SIGINT does to [`Plan::run`](crate::Plan::run).
+    pub fn request_interruption(&self) {
+        self.requests.request_interruption();
+    }
+
     /// Ends the run after the current activations, and discards what is queued.
     pub fn request_stop(&self) {
         self.requests.request_stop();
@@ -35,6 +40,13 @@ impl Control {
     /// It joins a request for the same name that has not begun yet.
     pub fn request_restart(&self, operator: &str) -> Result<()> {
         self.requests.request_restart(operator)
+    }
+
+    /// A count that grows while anything moves, here or at a peer.
+    pub(super) fn progress(&self) -> u64 {
+        self.requests
+            .endpoints()
+            .fold(self.metrics.progress(), |all, (_, it)| all.wrapping_add(it.progress()))
     }
 
     pub(crate) fn step(&self) -> Stepped {

@@ -79,13 +79,16 @@ impl Plan {
         let session = self.start_and(move || _ = sender.send(Signals::catch()))?;
         let Ok(signals) = caught.recv() else { unreachable!("it has started") };
         started(session.control());
-        if !session.wait_until(|| signals.have_come(), POLL_PERIOD) && signals.have_come() {
-            warn("interrupted; finishing the frames that are under way");
-            session.control.requests.request_early_completion();
-            let mut last = (session.control.metrics.progress(), Instant::now());
+        let is_interrupted = || signals.have_come() || session.control.requests.is_interrupted();
+        if !session.wait_until(is_interrupted, POLL_PERIOD) && is_interrupted() {
+            if !session.control.requests.is_interrupted() {
+                warn("interrupted; finishing the frames that are under way");
+            }
+            session.control.request_interruption();
+            let mut last = (session.control.progress(), Instant::now());
             session.wait_until(
                 || {
-                    let progress = session.control.metrics.progress();
+                    let progress = session.control.progress();
                     if progress != last.0 {
                         last = (progress, Instant::now());
                     }

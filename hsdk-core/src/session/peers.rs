@@ -11,6 +11,7 @@ pub(super) fn obey(Shared { plan, requests, .. }: &Shared) -> Result<(), Error> 
     for (id, endpoint) in requests.endpoints() {
         match endpoint.take_request() {
             Some(PeerRequest::Complete) => requests.request_completion(),
+            Some(PeerRequest::Interrupt) => requests.request_interruption(),
             Some(PeerRequest::Stop) => requests.request_stop(),
             Some(PeerRequest::Fail(error)) => return Err(error.within(title(plan, id))),
             None => {}

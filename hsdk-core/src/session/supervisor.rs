@@ -256,6 +256,7 @@ impl Supervisor {
         peers::await_all(&self.shared)?;
         Ok(match requests.is_stopping() {
             true => Outcome::Stopped,
+            false if requests.is_interrupted() => Outcome::Interrupted,
             false if metrics.is_cut_short() => Outcome::CutShort,
             false => Outcome::Completed,
         })

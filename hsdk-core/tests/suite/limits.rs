@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use hsdk_core::endpoint::{EventSource, SourceState};
 use hsdk_core::prelude::*;
 
 use crate::kit::*;
@@ -249,8 +250,20 @@ fn spare_samples_count_towards_the_slots() {
     #[input(input: Row)]
     struct Hoarder;
 
+    impl EventSource for Hoarder {
+        fn state(&self) -> SourceState {
+            SourceState::Shut
+        }
+
+        fn spare_samples(&self) -> usize {
+            usize::MAX
+        }
+    }
+
     impl Compute for Hoarder {
-        const SPARE_SAMPLES: usize = usize::MAX;
+        fn endpoint(&self) -> Option<std::sync::Arc<dyn EventSource>> {
+            Some(std::sync::Arc::new(Self))
+        }
 
         fn compute(&mut self, _: HoarderPorts<'_>, _: &mut Activation<'_>) -> Result<()> {
             Err("it is never run".into())

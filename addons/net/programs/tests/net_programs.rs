@@ -6,6 +6,9 @@ use std::process::{Command, Output, Stdio};
 
 use tempfile::{TempDir, tempdir};
 
+/// Groups that are started apart find each other by one name.
+static NAME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 /// `edges` is built beside `relay` by `cargo test --workspace`.
 fn program(name: &str, folder: &TempDir, arguments: &str) -> Command {
     let built = Path::new(env!("CARGO_BIN_EXE_relay")).with_file_name(name);
@@ -66,6 +69,7 @@ fn it_writes_the_same_bytes_as_edges() {
 #[test]
 fn its_groups_may_be_started_apart() {
     let (folder, _) = with_video("W160 H90 Cmono", 160 * 90);
+    let _turn = NAME.lock();
     let mut gpu =
         program("relay", &folder, "in.y4m - --only gpu").stderr(Stdio::null()).spawn().unwrap();
     assert!(relay(&folder, "in.y4m - --only reader,writer").stdout == expected(&folder));
@@ -105,4 +109,41 @@ fn its_plan_shows_the_groups_and_their_edges() {
     for row in ["gpu work", "download.output -> sink.input gpu writer u8[2, 4] in pinned memory"] {
         assert!(rows.iter().any(|it| it == row), "{plan}");
     }
+}
+
+#[test]
+fn a_signal_to_the_server_leaves_the_old_output() {
+    let (folder, video) = with_video("W16 H9 Cmono", 16 * 9);
+    let frames = &video[video.len() - 12 * (6 + 16 * 9)..];
+    fs::write(folder.path().join("long.y4m"), [&video[..], &frames.repeat(20_000)].concat())
+        .unwrap();
+    fs::write(folder.path().join("out.y4m"), "old").unwrap();
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let _turn = NAME.lock();
+    let start = |arguments: String| {
+        program("relay", &folder, &arguments).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let server = start(format!("in.y4m - --only gpu --trusted --listen {address}"));
+    let laptop =
+        start(format!("long.y4m out.y4m --only reader,writer --trusted --connect {address}"));
+    let is_begun = |it: fs::DirEntry| {
+        it.file_name().to_string_lossy().starts_with(".unf") && it.metadata().unwrap().len() > 0
+    };
+    let has_begun = (0..6000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        fs::read_dir(&folder).unwrap().flatten().any(is_begun)
+    });
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&server),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
+    for run in [server, laptop].map(|it| it.wait_with_output().unwrap()) {
+        assert!(
+            has_begun && !run.status.success() && told(&run).contains("the run was interrupted"),
+            "{}",
+            told(&run)
+        );
+    }
+    assert_eq!(fs::read(folder.path().join("out.y4m")).unwrap(), b"old");
 }

@@ -20,7 +20,7 @@ pub(crate) use outgoing::{Kept, Outgoing, Payload, copy_of};
 use parking_lot::{Condvar, Mutex};
 use zenoh::bytes::ZBytes;
 
-use crate::wire::{Expected, Header};
+use crate::wire::{Expected, Header, Kind};
 
 /// The sending side of a connection, which it closes when it is dropped.
 trait Transport: Send + Sync {
@@ -183,12 +183,29 @@ impl Link {
         }
     }
 
-    /// Waits until what it has been given will arrive even if this process ends.
+    /// A last message, which the samples that are still queued must not hold up.
+    pub(crate) fn send_instead(&self, message: impl Into<Outgoing>) {
+        let is_sample = |it: &Outgoing| {
+            matches!(it.header.kind(), Kind::Sample | Kind::SharedSample | Kind::End)
+        };
+        self.shared.state.lock().queue.retain(|it| !is_sample(it));
+        self.send(message);
+    }
+
+    /// Whether what it has been given will arrive even if this process ends now.
+    pub(crate) fn is_flushed(&self) -> bool {
+        self.has_flushed(&self.shared.state.lock())
+    }
+
+    fn has_flushed(&self, state: &State) -> bool {
+        state.is_over || (self.is_local && state.queue.is_empty() && state.transport.is_some())
+    }
+
+    /// Waits for that.
     pub(crate) fn flush(&self, deadline: Instant) {
-        let is_sent = |it: &State| self.is_local && it.queue.is_empty() && it.transport.is_some();
         self.shared.changed.wait_while_until(
             &mut self.shared.state.lock(),
-            |it| !(it.is_over || is_sent(it)),
+            |it| !self.has_flushed(it),
             deadline,
         );
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hsdk_core::endpoint::warn;
-use hsdk_core::{Error, Plan};
+use hsdk_core::{Control, Error, Plan};
 
 use super::reports::{Account, OUTCOMES};
 use crate::link::{local, spawn};
@@ -42,13 +42,21 @@ impl Launch {
             warn(format_args!("process group `{}` ends, since its launcher has gone", self.group));
             std::process::exit(1);
         };
-        let (launcher, (started, control)) =
-            (Arc::new(launcher), std::sync::mpsc::channel::<hsdk_core::Control>());
+        let (launcher, (started, controls)) =
+            (Arc::new(launcher), std::sync::mpsc::channel::<Control>());
         let watched = Arc::clone(&launcher);
-        // The launcher closes its side to stop the run, and so does its death.
+        // The launcher sends a byte to interrupt the run. It closes its side to stop it, and so does its death.
         let watcher = spawn("launcher", move || {
-            let _ = (&*watched).read_exact(&mut [0]);
-            control.recv_timeout(GRACE).iter().for_each(hsdk_core::Control::request_stop);
+            let (mut orders, mut control) =
+                (std::io::BufReader::new(&*watched).bytes().map_while(Result::ok), None);
+            if orders.next().is_some() {
+                control = controls.recv().ok().inspect(Control::request_interruption);
+                orders.for_each(drop);
+            }
+            control
+                .or_else(|| controls.recv_timeout(GRACE).ok())
+                .iter()
+                .for_each(Control::request_stop);
             std::thread::sleep(GRACE);
             std::process::exit(1);
         });

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 use hsdk_core::prelude::*;
 use hsdk_core::{Code, Outcome};
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::net::{SendFlags, send};
+use rustix::process::Signal;
 
 use super::child::{GRACE, Launch, VARIABLE};
 use super::reports::{Account, GroupReport, OUTCOMES, Reports};
@@ -46,6 +47,9 @@ struct Launcher {
     processes: Vec<Process>,
     heard: Arc<Mutex<Heard>>,
     stopping_since: Option<Instant>,
+    is_interrupted: bool,
+    /// How many connections have been told so.
+    told: usize,
 }
 
 /// The launcher is a graph of this one operator, so that signals mean to it what they do to any run.
@@ -80,17 +84,19 @@ pub(super) fn run(name: &str, groups: Vec<String>) -> Result<Reports, Error> {
         Ok(Process { group, child: command.spawn()?, status: None })
     };
     let processes = groups.into_iter().map(start).collect::<Result<_, _>>().map_err(cannot)?;
-    let launcher = Arc::new(Mutex::new(Launcher { processes, heard, stopping_since: None }));
+    let launcher = Arc::new(Mutex::new(Launcher {
+        processes,
+        heard,
+        stopping_since: None,
+        is_interrupted: false,
+        told: 0,
+    }));
 
     let options = Options::new().backend(Backend::Host).partition("main", Binding::new().no_gpu());
     let watched =
         graph! { let launcher = Watch(Arc::clone(&launcher)); }.compile(options)?.run()?;
     let mut launcher = launcher.lock();
-    if watched.outcome != Outcome::Completed {
-        // They may have had the terminal's SIGINT, and a second one would end them.
-        let running = launcher.processes.iter().filter(|it| it.status.is_none());
-        running.for_each(|it| _ = kill_process(Pid::from_child(&it.child), Signal::TERM));
-    }
+    launcher.is_interrupted = watched.outcome != Outcome::Completed;
     while !launcher.look().map_err(cannot)? {
         std::thread::sleep(PERIOD);
     }
@@ -113,6 +119,11 @@ impl Launcher {
     /// Returns whether all have ended.
     fn look(&mut self) -> std::io::Result<bool> {
         let heard = self.heard.lock();
+        // They may have had the signal too, and a second one would end them.
+        for stream in heard.streams[self.told..].iter().filter(|_| self.is_interrupted) {
+            let _ = send(stream, &[0], SendFlags::NOSIGNAL);
+            self.told += 1;
+        }
         for process in self.processes.iter_mut().filter(|it| it.status.is_none()) {
             process.status = process.child.try_wait()?.map(|it| (it, Instant::now()));
         }
@@ -138,6 +149,7 @@ impl Launcher {
 
     fn verdict(&self) -> Result<Reports, Error> {
         let (mut heard, mut groups, mut errors) = (self.heard.lock(), Vec::new(), Vec::new());
+        let mut was_cut_off = false;
         for Process { group, child, status } in &self.processes {
             let (name, pid, Some((status, when))) = (group.clone(), child.id(), *status) else {
                 unreachable!("all have ended")
@@ -161,6 +173,14 @@ impl Launcher {
                         Error::new(code, format!("{title}: {message}")),
                     ));
                 }
+                // The signal that was meant for all has ended this one at once, as it does during start-up.
+                None if self.is_interrupted
+                    && [Signal::INT, Signal::TERM]
+                        .iter()
+                        .any(|it| status.signal() == Some(it.as_raw())) =>
+                {
+                    was_cut_off = true;
+                }
                 None => {
                     let was_killed_here = self.stopping_since.is_some_and(|it| it + GRACE < when);
                     let how = if was_killed_here {
@@ -176,6 +196,7 @@ impl Launcher {
                 }
             }
         }
+        errors.retain(|&(has_followed, ..)| !(has_followed && was_cut_off));
         // The first that has not only followed another.
         if let Some((.., error)) =
             errors.into_iter().min_by_key(|&(has_followed, when, _)| (has_followed, when))
@@ -184,6 +205,9 @@ impl Launcher {
         }
         let outcome =
             OUTCOMES.into_iter().rfind(|&it| groups.iter().any(|group| group.outcome == it));
-        Ok(Reports { outcome: outcome.unwrap_or(Outcome::Completed), groups })
+        Ok(Reports {
+            outcome: outcome.filter(|_| !was_cut_off).unwrap_or(Outcome::Stopped),
+            groups,
+        })
     }
 }

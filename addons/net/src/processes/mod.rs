@@ -6,6 +6,8 @@ mod reports;
 
 use std::any::TypeId;
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hsdk_core::dynamic::{BoxedOperator, Carries};
 use hsdk_core::{Code, Error, Graph, Options, Plan, ProcessEdge, WhenFull};
@@ -14,8 +16,10 @@ pub use reports::{GroupReport, Reports};
 use crate::network::Network;
 use crate::publish::{self, PublishValues};
 use crate::subscribe::{self, SubscribeValues};
-use crate::topic::{Edge, Subscription, Topic};
+use crate::topic::{Edge, Subscription, Topic, WINDOW};
 use crate::wire::Value;
+
+static HAS_LAUNCHED: AtomicBool = AtomicBool::new(false);
 
 /// Makes either end of an edge of one type of value.
 type Ends = (fn(Topic) -> BoxedOperator, fn(Subscription) -> BoxedOperator);
@@ -79,7 +83,8 @@ impl Processes {
     /// Starts this program once more for each group, with the same arguments, and waits for them all. There it must come to this call
     /// again, which then runs the group and ends the process.
     ///
-    /// If one group fails or dies, the others are stopped, and the error is that of the cause. SIGINT and SIGTERM complete the run.
+    /// If one group fails or dies, the others are stopped, and the error is that of the cause. SIGINT and SIGTERM complete the run. A
+    /// program can launch only once.
     pub fn launch(&self, graph: Graph, options: Options) -> Result<Reports, Error> {
         if let Some(launch) = child::Launch::of_this_process(&self.name) {
             // Several runs of one program must not meet, unless one of its groups has to be found.
@@ -89,6 +94,12 @@ impl Processes {
                 self.name.clone()
             };
             launch.run(Self { name, ..self.clone() }.compile(&launch.group, graph, options));
+        }
+        if self.name.len() > 60 {
+            return Err(crate::network::refuse(format_args!(
+                "the name {:?} has more than 60 letters",
+                self.name
+            )));
         }
         let plan = graph.compile(options)?;
         self.check(&plan)?;
@@ -104,18 +115,19 @@ impl Processes {
                 "the graph has no process group to launch; declare one with `process NAME { .. }`",
             ));
         }
+        // Its processes would take the first call for theirs.
+        if HAS_LAUNCHED.swap(true, Relaxed) {
+            return Err(Error::new(
+                Code::Unsupported,
+                "a program can `launch` only once, since each process runs it from its start",
+            ));
+        }
         drop(plan);
         launcher::run(&self.name, groups)
     }
 
     fn check(&self, plan: &Plan) -> Result<(), Error> {
-        Topic::new(&self.name).check()?;
-        if self.name.len() > 60 {
-            return Err(crate::network::refuse(format_args!(
-                "the name {:?} has more than 60 letters",
-                self.name
-            )));
-        }
+        Topic::new(format!("{}/00000000", self.name)).check()?;
         let mut named = self.networks.keys().chain(&self.elsewhere);
         if let Some(unknown) =
             named.find(|&name| plan.process_groups().iter().all(|it| it.name != *name))
@@ -141,12 +153,8 @@ impl Processes {
             edge: Some(Edge { title: title.clone(), own_group: group.into(), other_group }),
         };
         let depth = u32::try_from(edge.queue_depth).unwrap_or(u32::MAX);
-        let subscription = topic.clone().when_full(edge.when_full);
-        let subscription = if edge.when_full == WhenFull::Wait {
-            subscription
-        } else {
-            subscription.queue_depth(depth)
-        };
+        let depth = if edge.when_full == WhenFull::Wait { depth.max(WINDOW) } else { depth };
+        let subscription = topic.clone().when_full(edge.when_full).queue_depth(depth);
         match edge.carries {
             Carries::Tensor(tensor) if sends => publish::of_tensors(topic, tensor),
             Carries::Tensor(tensor) => subscribe::of_tensors(subscription, tensor),

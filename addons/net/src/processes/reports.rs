@@ -10,7 +10,7 @@ use hsdk_core::Outcome;
 pub struct Reports {
     /// The least complete of theirs.
     pub outcome: Outcome,
-    /// In the order of their declaration.
+    /// In the order of their declaration. After a signal, those that it has cut off are missing.
     pub groups: Vec<GroupReport>,
 }
 

@@ -30,6 +30,7 @@ pub(crate) enum Kind {
     Release,
     /// The subscriber has finished in order.
     Leave,
+    /// Its `number` is one if a signal has asked for that.
     Complete,
     Stop,
     /// The text of the error follows.

@@ -2,10 +2,12 @@
 
 use std::any::type_name;
 
-use hsdk_core::Result;
-use serde::Serialize;
+use hsdk_core::{Code, Error, Result};
 use serde::de::DeserializeOwned;
-use serde_reflection::{ContainerFormat, Format, Named, Tracer, TracerConfig, VariantFormat};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_reflection::{
+    ContainerFormat, Format, Named, Registry, Samples, Tracer, TracerConfig, VariantFormat,
+};
 
 use super::header::MAX_TEXT;
 use super::hello::{Carried, printable};
@@ -35,20 +37,68 @@ pub(crate) fn decode<P: Value>(mut bytes: &[u8]) -> Result<P, String> {
     let fault = |why: String| {
         format!("something that is no `{}`: {}", without_paths(type_name::<P>()), printable(&why))
     };
-    let value = ciborium::from_reader(&mut bytes).map_err(|it| fault(it.to_string()))?;
+    let Whole(value) = ciborium::from_reader(&mut bytes).map_err(|it| fault(it.to_string()))?;
     if bytes.is_empty() { Ok(value) } else { Err(fault("it goes on behind its end".into())) }
 }
 
+/// A value of which no field has been passed over.
+struct Whole<P>(P);
+
+impl<'de, P: Deserialize<'de>> Deserialize<'de> for Whole<P> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut unknown = None;
+        let value = serde_ignored::deserialize(deserializer, |field| {
+            _ = unknown.get_or_insert_with(|| field.to_string())
+        })?;
+        unknown.map_or(Ok(Self(value)), |it| {
+            Err(serde::de::Error::custom(format_args!("it has the field `{it}` too")))
+        })
+    }
+}
+
 impl Carried {
-    pub(crate) fn values<P: Value>() -> Self {
-        let mut tracer = Tracer::new(TracerConfig::default().is_human_readable(false));
-        // One that checks its fields, or has no fixed form, cannot be traced. Each value is checked all the same.
-        let structure = tracer.trace_simple_type::<P>().ok().map(|_| {
-            let types =
-                tracer.registry_unchecked().into_iter().map(|(name, it)| name + &container(&it));
-            shortened(types.collect::<Vec<_>>().join("; "))
+    pub(crate) fn values<P: Value>() -> Result<Self, Error> {
+        let (name, traced) = (without_paths(type_name::<P>()), trace::<P>());
+        let structure = traced.as_ref().map(|(_, types)| {
+            types
+                .iter()
+                .map(|(name, it)| format!("{name}{}", container(it)))
+                .collect::<Vec<_>>()
+                .join("; ")
         });
-        Self { name: shortened(without_paths(type_name::<P>())), structure }
+        let whole =
+            traced.iter().map(|it| format(&it.0)).chain(structure.clone()).collect::<String>();
+        if whole.contains("Option<Option<") || whole.contains("Option<unit>") {
+            let fault = format!(
+                "`{name}` has an `Option` of an `Option` or of `()`, which would arrive as `None`; use an enum"
+            );
+            return Err(Error::new(Code::Unsupported, fault));
+        }
+        // The tracer numbers a variant from the top until it has seen all of it.
+        let is_whole = |it: &ContainerFormat| !matches!(it, ContainerFormat::Enum(variants) if variants.keys().any(|&it| it > u32::MAX / 2));
+        let structure = structure.filter(|_| traced.is_some_and(|it| it.1.values().all(is_whole)));
+        Ok(Self { name: shortened(name), structure: structure.map(shortened) })
+    }
+}
+
+/// `None` for a type that checks its fields, or has no fixed form. Each pass shows one more variant of the enums that it comes by.
+fn trace<P: Value>() -> Option<(Format, Registry)> {
+    let (mut known, samples) = (Vec::<String>::new(), Samples::new());
+    loop {
+        let mut tracer = Tracer::new(TracerConfig::default().is_human_readable(false));
+        let (format, _) = tracer.trace_type_once::<P>(&samples).ok()?;
+        for _ in 0..10_000 {
+            if known.iter().filter_map(|it| tracer.check_incomplete_enum(it)).count() == 0 {
+                break;
+            }
+            tracer.trace_type_once::<P>(&samples).ok()?;
+        }
+        let types = tracer.registry_unchecked();
+        let new: Vec<_> = types.keys().filter(|it| !known.contains(it)).cloned().collect();
+        if new.is_empty() {
+            return Some((format, types));
+        }
+        known.extend(new);
     }
 }
 

@@ -1,11 +1,12 @@
 //! One graph in several processes.
 
+use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
 use hsdk_core::prelude::*;
 use hsdk_core::{Code, Outcome};
 use hsdk_net::{Network, Processes};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
 use crate::endings::{FailsAt, Frames};
@@ -20,6 +21,8 @@ crate::tests! {
         a_killed_group_is_named,
         no_group_outlives_its_launcher,
         a_signal_completes_a_launch,
+        a_second_launch_is_refused,
+        an_interruption_waits_for_a_slow_group,
         a_join_pairs_frames_across_processes,
         mistakes_are_found_before_anything_is_launched,
     ],
@@ -101,6 +104,8 @@ pub(crate) fn play(scenario: &[String]) -> Result<()> {
         reports.outcome,
         counts.flatten().collect::<std::collections::BTreeSet<_>>()
     );
+    let again = Processes::new("again").carrying::<Seen>().launch(tour(1, 1, 1), options());
+    again.err().iter().for_each(|error| println!("again: {error}"));
     Ok(())
 }
 
@@ -168,13 +173,67 @@ fn no_group_outlives_its_launcher() {
 }
 
 fn a_signal_completes_a_launch() {
-    let launcher = launch(["-"; 3]);
-    pids(&launcher);
-    launcher.signal(Signal::TERM);
-    let ended = launcher.expect("ended");
-    assert!(
-        ended.starts_with("interrupted {") && !ended.contains(','),
-        "each edge must carry all: {ended}"
+    for (signal, whom) in [
+        (Signal::TERM, "launcher"),
+        (Signal::TERM, "all"),
+        (Signal::INT, "all"),
+        (Signal::TERM, "second"),
+    ] {
+        let launcher =
+            Process::start(Process::command(&["groups", "-", "-", "-"]).process_group(0));
+        let pids = pids(&launcher);
+        match whom {
+            "launcher" => launcher.signal(signal),
+            "all" => {
+                kill_process_group(Pid::from_raw(launcher.pid().cast_signed()).unwrap(), signal)
+                    .unwrap()
+            }
+            _ => send_signal(pids[1], signal),
+        }
+        let ended = launcher.expect("ended");
+        assert!(
+            ended.starts_with("interrupted {") && !ended.contains(','),
+            "each edge must carry all: {ended}"
+        );
+        ["home", "first", "second"]
+            .into_iter()
+            .for_each(|it| _ = launcher.expect(&format!("process group `{it}`: interrupted")));
+    }
+}
+
+fn a_second_launch_is_refused() {
+    assert!(launch(["5", "-", "-"]).expect("again: [HSDK0308]").contains("only once"));
+}
+
+fn an_interruption_waits_for_a_slow_group() {
+    let graph = || {
+        graph! {
+            let source = Ticks(u64::MAX);
+            let double = Double;
+            let compare = Compare(Duration::from_millis(250));
+            source -[queue_depth = 6]-> compare.plain;
+            source -> double;
+            double -[queue_depth = 6]-> compare.doubled;
+            partition front { source, double }
+            partition back { compare }
+            process near { front }
+            process far { back }
+        }
+    };
+    let processes = Processes::new(Place::new(Way::Local).name);
+    let far = processes.compile("far", graph(), options()).unwrap().start().unwrap();
+    let near = processes
+        .compile("near", graph(), options().stall_timeout(Duration::from_secs(2)))
+        .unwrap();
+    let near = near.run_with(|control| {
+        eventually(|| control.report().operator("source").unwrap().activations >= 12);
+        control.request_interruption();
+    });
+    let (near, far) = (near.unwrap(), end(far));
+    assert_eq!((near.outcome, far.outcome), (Outcome::Interrupted, Outcome::Interrupted));
+    assert_eq!(
+        near.operator("source").unwrap().activations,
+        far.operator("compare").unwrap().activations
     );
 }
 

@@ -15,6 +15,7 @@ crate::tests! {
         a_killed_subscriber_is_named,
         nothing_is_lost_while_either_is_frozen,
         a_frozen_viewer_holds_nothing_back,
+        a_frozen_guest_gets_the_end_of_its_stream,
         a_subscriber_may_wait_for_a_return,
         a_subscriber_may_come_again,
     ],
@@ -131,6 +132,24 @@ fn a_frozen_viewer_holds_nothing_back(way: Way) {
     viewer.expect("frame 199");
     assert_eq!(viewer.expect("ended"), "completed 200");
     assert!(end(publisher).links[0].dropped > 100);
+}
+
+fn a_frozen_guest_gets_the_end_of_its_stream(way: Way) {
+    let place = Place::new(way);
+    // On a GPU these go through the socket, which cannot hold them.
+    let (publisher, sender) = publish::<Device>(place.publisher(), LARGE, 0);
+    let viewer = Part { drops: true, ..Part::subscriber(&place) }.start();
+    await_links(&publisher, 1);
+    viewer.signal(Signal::STOP);
+    (0..200).for_each(|id| sender.send(frame(id, LARGE)).unwrap());
+    drop(sender);
+    std::thread::sleep(Duration::from_secs(2));
+    assert!(way == Way::Local || !publisher.is_finished());
+    viewer.signal(Signal::CONT);
+    assert_eq!(
+        (&*viewer.expect("ended"), end(publisher).outcome),
+        ("completed 200", Outcome::Completed)
+    );
 }
 
 fn a_subscriber_may_wait_for_a_return(way: Way) {

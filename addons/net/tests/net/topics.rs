@@ -22,7 +22,7 @@ crate::tests! {
         a_viewer_holds_nothing_back,
         regions_feed_a_topic_and_are_fed_by_one,
     ],
-    once: [a_kept_sample_is_never_written_again, a_subscriber_that_keeps_many_goes_on],
+    once: [a_kept_sample_is_never_written_again, a_subscriber_that_keeps_many_goes_on, no_value_changes_on_its_way],
 }
 
 fn carry<M: Memory, N: Memory>(way: Way, len: usize, transport: &str) {
@@ -170,6 +170,52 @@ fn values_arrive_in_another_programs_type(way: Way) {
     let any = serde_json::json!({ "boxes": [[1, 2.5], null] });
     let (_sessions, receiver) = values::<_, serde_json::Value>(way, vec![any.clone()]);
     assert_eq!(*receiver.receive().unwrap(), any);
+}
+
+macro_rules! orders {
+    ($($module:ident: { $($variants:tt)* };)*) => {$(
+        mod $module {
+            #[derive(Debug, serde::Serialize, serde::Deserialize)]
+            pub(super) enum Kind { $($variants)* }
+
+            #[derive(Debug, serde::Serialize, serde::Deserialize)]
+            pub(super) struct Order(pub(super) u8, pub(super) Kind);
+
+            #[derive(Debug, serde::Serialize, serde::Deserialize)]
+            pub(super) enum Deep { Nothing, Something(Kind) }
+        }
+    )*};
+}
+
+orders! {
+    first: { Idle, Rest, Halt, Move { x: u8, y: u8 } };
+    reordered: { Move { y: u8, x: u8 }, Halt, Rest, Idle };
+    changed: { Idle, Rest, Halt, Move { x: u8, height: Option<u8> } };
+}
+
+fn no_value_changes_on_its_way() {
+    let moves = || first::Kind::Move { x: 1, y: 2 };
+    let (_sessions, receiver) =
+        values::<_, reordered::Order>(Way::Local, vec![first::Order(0, moves())]);
+    assert!(matches!(receiver.receive().unwrap().1, reordered::Kind::Move { x: 1, y: 2 }));
+    let (_sessions, receiver) =
+        values::<_, reordered::Deep>(Way::Local, vec![first::Deep::Something(moves())]);
+    assert_eq!(format!("{:?}", *receiver.receive().unwrap()), "Something(Move { y: 2, x: 1 })");
+    let (sessions, _receiver) = values::<first::Order, changed::Order>(Way::Local, Vec::new());
+    sessions
+        .into_iter()
+        .for_each(|it| fails(it, Code::EdgeMismatch, &["height: Option<u8>", "y: u8"]));
+    let ([_publisher, subscriber], _receiver) =
+        values::<_, changed::Deep>(Way::Local, vec![first::Deep::Something(moves())]);
+    fails(subscriber, Code::PeerFailed, &["y` too"]);
+
+    let graph =
+        graph! { let subscribe = SubscribeValues::<Vec<Option<Option<u8>>>>::new("nested"); };
+    assert_error(
+        graph.compile(options()).unwrap().start(),
+        Code::Unsupported,
+        &["an `Option` of an `Option`"],
+    );
 }
 
 fn ends_that_differ_are_both_told(way: Way) {
