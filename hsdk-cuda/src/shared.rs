@@ -139,7 +139,7 @@ impl PageLock {
                 ptr::with_exposed_provenance_mut::<c_void>(address),
                 bytes,
                 flags
-            ))?
+            ))?;
         };
         Ok(Some(Self { context: context.whole(), address }))
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
@@ -124,9 +125,9 @@ impl Network {
         }
         let opened = zenoh::Config::from_json5(&self.config()?.to_string())
             .and_then(|it| zenoh::open(it).wait());
-        let session = Arc::new(Session(
-            opened.map_err(|it| refuse(format_args!("the network cannot be opened: {it}")))?,
-        ));
+        let zenoh =
+            opened.map_err(|it| refuse(format_args!("the network cannot be opened: {it}")))?;
+        let session = Arc::new(Session { zenoh, under_way: 0.into() });
         *shared = Arc::downgrade(&session);
         Ok(Some(session))
     }
@@ -239,20 +240,24 @@ impl fmt::Debug for Network {
     }
 }
 
-pub(crate) struct Session(zenoh::Session);
+pub(crate) struct Session {
+    zenoh: zenoh::Session,
+    /// The bytes of all samples that it has sent, and that are not known to have arrived.
+    pub(crate) under_way: AtomicUsize,
+}
 
 impl Deref for Session {
     type Target = zenoh::Session;
 
     fn deref(&self) -> &zenoh::Session {
-        &self.0
+        &self.zenoh
     }
 }
 
 /// Closing waits for a link that is blocked, so it has a thread of its own, and a second.
 impl Drop for Session {
     fn drop(&mut self) {
-        let (session, (done, is_done)) = (self.0.clone(), mpsc::channel());
+        let (session, (done, is_done)) = (self.zenoh.clone(), mpsc::channel());
         let _ = spawn("close", move || _ = done.send(session.close().wait()));
         let _ = is_done.recv_timeout(Duration::from_secs(1));
     }

@@ -86,7 +86,7 @@ impl Publisher {
         let own = Arc::clone(&end);
         let accept = move |stream| {
             local::open(stream, &own)
-                .unwrap_or_else(|it| warn(format_args!("a subscriber is turned away: {it}")))
+                .unwrap_or_else(|it| warn(format_args!("a subscriber is turned away: {it}")));
         };
         let local = network
             .is_local
@@ -183,6 +183,7 @@ impl Publisher {
         match message.header.kind() {
             Kind::Taken if (peer.taken..=peer.report.samples).contains(&number) => {
                 (peer.taken, peer.moved_at) = (number, Instant::now());
+                peer.link.note_taken(number);
                 if let Some(waiting) = peer.waiting.take() {
                     peer.offer(waiting);
                 }
@@ -232,7 +233,7 @@ impl Peer {
         match self.hello.when_full {
             _ if !self.is_full() => self.send(sample),
             Policy::DropOldest => {
-                self.report.dropped += u64::from(self.waiting.replace(sample).is_some())
+                self.report.dropped += u64::from(self.waiting.replace(sample).is_some());
             }
             Policy::DropNewest => self.report.dropped += 1,
             Policy::Wait => unreachable!("the operator runs only while there is room"),
@@ -272,7 +273,7 @@ impl End for Publisher {
         let is_closed = matches!(event, Event::Closed | Event::Refused(_));
         match (event, state.strangers.remove(&id), state.peers.get_mut(&id)) {
             (Event::Opened(link), ..) => {
-                state.strangers.extend(state.hello.is_some().then_some((id, link)))
+                state.strangers.extend(state.hello.is_some().then_some((id, link)));
             }
             (Event::Message(message), Some(link), _) => self.admit(state, id, link, &message),
             (Event::Refused(fault), Some(link), _) => self.turn_away(&link, &fault),
@@ -291,9 +292,9 @@ impl End for Publisher {
                         peer.hello.who
                     );
                     if peer.is_required {
-                        state.requests.fail(Error::new(Code::PeerFailed, fault))
+                        state.requests.fail(Error::new(Code::PeerFailed, fault));
                     } else {
-                        warn(fault)
+                        warn(fault);
                     }
                 }
                 peer.waiting.take_if(|_| peer.has_left);

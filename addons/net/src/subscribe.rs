@@ -65,7 +65,7 @@ impl Tensors {
         };
         let memory = match &mut *slot.lock() {
             Slot::Mapped(memory) => Arc::clone(memory),
-            slot => {
+            slot @ Slot::Unmapped(_) => {
                 let Slot::Unmapped(Some(descriptor)) =
                     std::mem::replace(slot, Slot::Unmapped(None))
                 else {

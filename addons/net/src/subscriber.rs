@@ -264,7 +264,7 @@ impl Subscriber {
                 ));
             }
             Kind::Complete if self.subscription.topic.edge.is_some() => {
-                state.requests.complete(&header)
+                state.requests.complete(&header);
             }
             Kind::Stop => self.lose(state, None),
             Kind::Failed if !connection.is_greeted => {

@@ -31,7 +31,7 @@ fn with_video(tags: &str, frame_bytes: usize) -> (TempDir, Vec<u8>) {
         fastrand::Rng::with_seed(1),
     );
     (0..12).for_each(|_| {
-        video.extend(b"FRAME\n".iter().copied().chain((0..frame_bytes).map(|_| random.u8(..))))
+        video.extend(b"FRAME\n".iter().copied().chain((0..frame_bytes).map(|_| random.u8(..))));
     });
     fs::write(folder.path().join("in.y4m"), &video).unwrap();
     (folder, video)

@@ -169,7 +169,7 @@ impl Socket {
 
 impl Transport for Socket {
     fn send(
-        &self,
+        &mut self,
         header: &Header,
         body: Bytes,
         descriptor: Option<BorrowedFd<'_>>,
@@ -178,7 +178,12 @@ impl Transport for Socket {
     }
 
     /// Linux takes so few bytes whole, or not at all.
-    fn try_send(&self, header: &Header, body: &[u8], descriptor: Option<BorrowedFd<'_>>) -> bool {
+    fn try_send(
+        &mut self,
+        header: &Header,
+        body: &[u8],
+        descriptor: Option<BorrowedFd<'_>>,
+    ) -> bool {
         self.write(header, body, descriptor, SendFlags::DONTWAIT).is_ok()
     }
 }

@@ -25,14 +25,22 @@ use crate::wire::{Expected, Header, Kind};
 /// The sending side of a connection, which it closes when it is dropped.
 trait Transport: Send + Sync {
     fn send(
-        &self,
+        &mut self,
         header: &Header,
         body: Bytes,
         descriptor: Option<BorrowedFd<'_>>,
     ) -> io::Result<()>;
 
     /// Sends a small message if that takes no waiting, and says whether it has.
-    fn try_send(&self, header: &Header, body: &[u8], descriptor: Option<BorrowedFd<'_>>) -> bool;
+    fn try_send(
+        &mut self,
+        header: &Header,
+        body: &[u8],
+        descriptor: Option<BorrowedFd<'_>>,
+    ) -> bool;
+
+    /// So many samples have arrived.
+    fn note_arrived(&mut self, _samples: u64) {}
 }
 
 pub(crate) struct Message {
@@ -94,6 +102,8 @@ struct State {
     /// `None` while its thread is sending, and after a failure.
     transport: Option<Box<dyn Transport>>,
     queue: VecDeque<Outgoing>,
+    /// How many samples the peer has taken.
+    taken: u64,
     is_dropped: bool,
     is_over: bool,
 }
@@ -117,6 +127,7 @@ impl Inbound {
         let state = State {
             transport: Some(Box::new(transport)),
             queue: VecDeque::new(),
+            taken: 0,
             is_dropped: false,
             is_over: false,
         };
@@ -145,6 +156,12 @@ impl Inbound {
     }
 }
 
+impl State {
+    fn settle(&mut self) {
+        self.transport.iter_mut().for_each(|it| it.note_arrived(self.taken));
+    }
+}
+
 impl Shared {
     fn write_all(&self) {
         let mut state = self.state.lock();
@@ -153,9 +170,10 @@ impl Shared {
             let (message, transport) = (state.queue.pop_front(), state.transport.take());
             let is_last = message.is_none();
             state.transport = parking_lot::MutexGuard::unlocked(&mut state, || {
-                let transport = transport?;
-                message?.send(&*transport).inspect_err(tell).ok().map(|()| transport)
+                let mut transport = transport?;
+                message?.send(&mut *transport).inspect_err(tell).ok().map(|()| transport)
             });
+            state.settle();
             self.changed.notify_all();
             if is_last {
                 return;
@@ -176,11 +194,17 @@ impl Link {
     pub(crate) fn send(&self, message: impl Into<Outgoing>) {
         let (message, mut state) = (message.into(), self.shared.state.lock());
         if !(state.queue.is_empty()
-            && state.transport.as_deref().is_some_and(|it| message.try_send(it)))
+            && state.transport.as_deref_mut().is_some_and(|it| message.try_send(it)))
         {
             state.queue.push_back(message);
             self.shared.changed.notify_all();
         }
+    }
+
+    pub(crate) fn note_taken(&self, samples: u64) {
+        let mut state = self.shared.state.lock();
+        state.taken = samples;
+        state.settle();
     }
 
     /// A last message, which the samples that are still queued must not hold up.

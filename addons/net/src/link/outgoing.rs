@@ -73,7 +73,7 @@ impl Outgoing {
         self.has_descriptor.then(|| unsafe { memory.descriptor() })
     }
 
-    pub(super) fn try_send(&self, transport: &dyn Transport) -> bool {
+    pub(super) fn try_send(&self, transport: &mut dyn Transport) -> bool {
         let body = match &self.payload {
             Payload::Bytes(bytes) if bytes.len() <= 4096 => &bytes[..],
             Payload::Shared(_, kept) if kept.as_ref().is_none_or(|it| it.sample.is_written()) => {
@@ -84,7 +84,7 @@ impl Outgoing {
         transport.try_send(&self.header(body), body, self.descriptor())
     }
 
-    pub(super) fn send(mut self, transport: &dyn Transport) -> Result<()> {
+    pub(super) fn send(mut self, transport: &mut dyn Transport) -> Result<()> {
         let body = match &self.payload {
             Payload::Bytes(bytes) => bytes.clone(),
             Payload::Kept(kept) if kept.sample.info().memory == MemoryKind::Device => {

@@ -8,11 +8,12 @@
 //!
 //! Each side subscribes before it declares its token, so whoever sees that can be heard.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read};
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -26,7 +27,7 @@ use zenoh::sample::{Sample, SampleKind};
 
 use super::{End, Event, Inbound, Message, Transport};
 use crate::network::Session;
-use crate::wire::Header;
+use crate::wire::{Header, Kind};
 
 /// So many subscribers can be connected to one publisher.
 const MAX_CALLS: usize = 256;
@@ -91,10 +92,7 @@ impl Listener {
             if sample.kind() == SampleKind::Delete {
                 calls.remove(call)?.deliver(Event::Closed);
             } else if calls.len() < MAX_CALLS && !calls.contains_key(call) {
-                let sender = Sender {
-                    session: own.upgrade()?,
-                    key: format!("hsdk/down/{call}").try_into().ok()?,
-                };
+                let sender = Sender::new(own.upgrade()?, format!("hsdk/down/{call}")).ok()?;
                 calls.insert(call.into(), Inbound::open(sender, false, &end, |_| ()).ok()?);
             }
             Some(())
@@ -170,10 +168,7 @@ impl Dialler {
             .wait()?;
         self.call = Some((token, messages));
 
-        let sender = Sender {
-            session: Arc::clone(&self.session),
-            key: format!("hsdk/up/{publisher}/{call}").try_into()?,
-        };
+        let sender = Sender::new(Arc::clone(&self.session), format!("hsdk/up/{publisher}/{call}"))?;
         let mut seen = self.seen.lock();
         if seen.publishers.contains(&publisher) {
             let opened = Inbound::open(sender, false, end, |it| _ = inbound.set(Arc::clone(it)))?;
@@ -183,12 +178,21 @@ impl Dialler {
     }
 }
 
+/// So many bytes fit in any socket's buffer. While no more are under way, Zenoh cannot block on a link that is cut.
+const SURE_TO_FIT: usize = 8 << 10;
+
 struct Sender {
     session: Arc<Session>,
     key: KeyExpr<'static>,
+    /// The number and the bytes of each sample that is under way.
+    under_way: VecDeque<(u64, usize)>,
 }
 
 impl Sender {
+    fn new(session: Arc<Session>, key: String) -> zenoh::Result<Self> {
+        Ok(Self { session, key: key.try_into()?, under_way: VecDeque::new() })
+    }
+
     fn put(&self, bytes: ZBytes) -> io::Result<()> {
         let put = self
             .session
@@ -200,21 +204,34 @@ impl Sender {
 }
 
 impl Transport for Sender {
-    fn send(&self, header: &Header, body: Bytes, _: Option<BorrowedFd<'_>>) -> io::Result<()> {
+    fn send(&mut self, header: &Header, body: Bytes, _: Option<BorrowedFd<'_>>) -> io::Result<()> {
+        if header.kind() == Kind::Sample {
+            self.session.under_way.fetch_add(Header::BYTES + body.len(), Relaxed);
+            self.under_way.push_back((header.number, Header::BYTES + body.len()));
+        }
         let mut bytes = ZBytes::writer();
         bytes.append(header.as_bytes().into());
         bytes.append(body.into());
         self.put(bytes.finish())
     }
 
-    /// Zenoh cannot tell whether it would block.
-    fn try_send(&self, _: &Header, _: &[u8], _: Option<BorrowedFd<'_>>) -> bool {
-        false
+    fn try_send(&mut self, header: &Header, body: &[u8], _: Option<BorrowedFd<'_>>) -> bool {
+        let fits = self.session.under_way.load(Relaxed) + Header::BYTES + body.len() <= SURE_TO_FIT;
+        header.kind() == Kind::Sample
+            && fits
+            && self.send(header, Bytes::copy_from_slice(body), None).is_ok()
+    }
+
+    fn note_arrived(&mut self, samples: u64) {
+        while let Some((_, bytes)) = self.under_way.pop_front_if(|it| it.0 < samples) {
+            self.session.under_way.fetch_sub(bytes, Relaxed);
+        }
     }
 }
 
 impl Drop for Sender {
     fn drop(&mut self) {
         let _ = self.put(ZBytes::new());
+        self.note_arrived(u64::MAX);
     }
 }

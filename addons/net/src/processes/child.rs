@@ -44,11 +44,11 @@ impl Launch {
         };
         let (launcher, (started, controls)) =
             (Arc::new(launcher), std::sync::mpsc::channel::<Control>());
-        let watched = Arc::clone(&launcher);
+        let own_end = Arc::clone(&launcher);
         // The launcher sends a byte to interrupt the run. It closes its side to stop it, and so does its death.
         let watcher = spawn("launcher", move || {
             let (mut orders, mut control) =
-                (std::io::BufReader::new(&*watched).bytes().map_while(Result::ok), None);
+                (std::io::BufReader::new(&*own_end).bytes().map_while(Result::ok), None);
             if orders.next().is_some() {
                 control = controls.recv().ok().inspect(Control::request_interruption);
                 orders.for_each(drop);

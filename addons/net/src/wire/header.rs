@@ -232,14 +232,14 @@ mod tests {
             } else {
                 Header::new(KINDS[random.usize(..10)], 0)
             };
-            let mut bytes: [u8; Header::BYTES] = bytemuck::cast(seed);
+            let mut bytes: [u8; Header::BYTES] = seed.as_bytes().try_into().unwrap();
             for _ in 0..random.u8(1..5) {
                 match random.u8(..3) {
                     0 => bytes[random.usize(..Header::BYTES)] = random.u8(..),
                     1 => bytes[random.usize(6..8)] = random.u8(..12),
                     _ => {
                         bytes.as_chunks_mut().0[random.usize(1..15)] =
-                            random.choice(edges).unwrap().to_le_bytes()
+                            random.choice(edges).unwrap().to_le_bytes();
                     }
                 }
             }
@@ -256,7 +256,7 @@ mod tests {
                     );
                 }
                 (Kind::SharedSample, Expected::Tensors(_)) => {
-                    assert!(matches!(extents[..], [..=4, ..=6]) && length == 0)
+                    assert!(matches!(extents[..], [..=4, ..=6]) && length == 0);
                 }
                 (Kind::Sample, Expected::Values) => assert!(length <= MAX_VALUE),
                 (kind, _) => assert!(

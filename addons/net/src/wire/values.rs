@@ -48,7 +48,7 @@ impl<'de, P: Deserialize<'de>> Deserialize<'de> for Whole<P> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut unknown = None;
         let value = serde_ignored::deserialize(deserializer, |field| {
-            _ = unknown.get_or_insert_with(|| field.to_string())
+            _ = unknown.get_or_insert_with(|| field.to_string());
         })?;
         unknown.map_or(Ok(Self(value)), |it| {
             Err(serde::de::Error::custom(format_args!("it has the field `{it}` too")))

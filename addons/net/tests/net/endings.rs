@@ -4,7 +4,10 @@ use hsdk_core::prelude::*;
 use hsdk_core::{Code, Outcome, Session};
 use hsdk_net::{Publish, Subscribe};
 
-use crate::kit::*;
+use crate::kit::{
+    LARGE, Place, Row, Way, assert_error, checked, end, fails, frame, options, publish, start,
+    subscribe,
+};
 
 crate::tests! {
     each_way: [a_stop_crosses_either_way, a_failure_crosses_either_way, a_subscriber_that_leaves_cuts_its_publisher_short, a_wait_for_a_peer_is_no_standstill],

@@ -10,7 +10,10 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
 use crate::endings::{FailsAt, Frames};
-use crate::kit::*;
+use crate::kit::{
+    LARGE, Place, Process, Row, Way, assert_error, checked, end, eventually, is_on_gpu, options,
+    send_signal,
+};
 
 crate::tests! {
     each_way: [groups_that_are_started_apart_find_each_other, completion_reaches_every_source],
@@ -186,7 +189,7 @@ fn a_signal_completes_a_launch() {
             "launcher" => launcher.signal(signal),
             "all" => {
                 kill_process_group(Pid::from_raw(launcher.pid().cast_signed()).unwrap(), signal)
-                    .unwrap()
+                    .unwrap();
             }
             _ => send_signal(pids[1], signal),
         }

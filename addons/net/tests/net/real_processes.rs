@@ -7,7 +7,9 @@ use hsdk_core::{Code, Outcome, WhenFull};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::kit::*;
+use crate::kit::{
+    LARGE, Place, Process, Way, await_links, checked, end, fails, frame, publish, subscribe,
+};
 
 crate::tests! {
     each_way: [

@@ -15,7 +15,10 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use rustix::process::{Uid, geteuid};
 
 use crate::endings::Frames;
-use crate::kit::*;
+use crate::kit::{
+    LARGE, Place, Process, Way, assert_error, checked, end, fails, frame, options, publish, start,
+    subscribe,
+};
 use crate::real_processes::Part;
 
 crate::tests! {

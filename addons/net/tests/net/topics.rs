@@ -8,7 +8,10 @@ use hsdk_core::{Code, Outcome, SendError, WhenFull};
 use hsdk_net::{Publish, PublishValues, Subscribe, SubscribeValues, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::kit::*;
+use crate::kit::{
+    LARGE, LENGTHS, Place, Row, Way, assert_error, await_links, checked, end, eventually, fails,
+    frame, is_on_gpu, options, publish, start, subscribe,
+};
 
 crate::tests! {
     each_way: [
@@ -227,7 +230,7 @@ fn ends_that_differ_are_both_told(way: Way) {
     }
     let (sessions, _receiver) = values::<Pose, older::Pose>(way, Vec::new());
     sessions.into_iter().for_each(|it| {
-        fails(it, Code::EdgeMismatch, &["Pose { tags: [Option<str>], x: f32 }", "Pose { x: f64 }"])
+        fails(it, Code::EdgeMismatch, &["Pose { tags: [Option<str>], x: f32 }", "Pose { x: f64 }"]);
     });
     let (sessions, _receiver) = values::<u32, Vec<u8>>(way, vec![1]);
     sessions

@@ -74,9 +74,10 @@ fn run(arguments: &Arguments) -> Result<()> {
     ensure!(input.kind == Kind::Y4m, "{} is no Y4M video; `edges` takes pictures", input.name);
     let (video, processes) = (Reader::open(input)?, processes(arguments));
 
-    let writes = processes.launched_group().is_some_and(|it| it == "writer");
-    let output =
-        writes.then(|| Output::create(&arguments.output, Kind::Y4m).map(Arc::new)).transpose()?;
+    let is_writer = processes.launched_group().is_some_and(|it| it == "writer");
+    let output = is_writer
+        .then(|| Output::create(&arguments.output, Kind::Y4m).map(Arc::new))
+        .transpose()?;
     let writer = Committing(output.map(|it| (Writer::new(Arc::clone(&it), &video), it)));
     let graph = if video.is_wide() {
         pipeline::<u16>(video, writer)

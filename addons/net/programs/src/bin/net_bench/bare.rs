@@ -50,9 +50,9 @@ pub(crate) fn round_trip(side: &Side<'_>) -> Result<f64> {
         for _ in 0..TRIPS {
             let began = Instant::now();
             if side.leads {
-                send([0; 64].into()).and_then(|()| receive()).map(drop)?
+                send([0; 64].into()).and_then(|()| receive()).map(drop)?;
             } else {
-                receive().and_then(|_| send([0; 4].into()))?
+                receive().and_then(|_| send([0; 4].into()))?;
             }
             times.push(micros(began.elapsed()));
         }

@@ -11,6 +11,8 @@ use clap::Parser;
 use hsdk_core::{Backend, Device, Pinned};
 use hsdk_examples::{RunFlags, exit_code, percentile};
 
+use crate::pipelines::Way;
+
 /// A 1080p frame of four channels.
 const FRAME: usize = 1920 * 1080 * 4;
 
@@ -40,27 +42,30 @@ pub(crate) struct Side<'a> {
 
 type Case = (&'static str, &'static str, fn(&Side<'_>) -> Result<f64>);
 
-const CASES: [Case; 9] = [
+const CASES: [Case; 10] = [
     ("64 bytes and an answer: bare Zenoh", "µs", bare::round_trip),
     ("64 bytes and an answer: hsdk on Zenoh", "µs", |it| {
-        pipelines::round_trip::<Pinned>(it, 64, true)
+        pipelines::round_trip::<Pinned>(it, 64, Way::Zenoh)
     }),
     ("64 bytes and an answer: hsdk on one host", "µs", |it| {
-        pipelines::round_trip::<Pinned>(it, 64, false)
+        pipelines::round_trip::<Pinned>(it, 64, Way::Local)
     }),
     ("1080p frames: bare Zenoh", "frames/s", bare::throughput),
     ("1080p frames: hsdk on Zenoh", "frames/s", pipelines::throughput),
     ("8 KiB and an answer: shared memory", "µs", |it| {
-        pipelines::round_trip::<Pinned>(it, 8 << 10, false)
+        pipelines::round_trip::<Pinned>(it, 8 << 10, Way::Local)
     }),
     ("1080p and an answer: shared memory", "µs", |it| {
-        pipelines::round_trip::<Pinned>(it, FRAME, false)
+        pipelines::round_trip::<Pinned>(it, FRAME, Way::Local)
     }),
     ("4K and an answer: shared memory", "µs", |it| {
-        pipelines::round_trip::<Pinned>(it, 4 * FRAME, false)
+        pipelines::round_trip::<Pinned>(it, 4 * FRAME, Way::Local)
     }),
     ("1080p from a kernel to a kernel's answer: CUDA IPC", "µs", |it| {
-        pipelines::round_trip::<Device>(it, FRAME, false)
+        pipelines::round_trip::<Device>(it, FRAME, Way::Local)
+    }),
+    ("The same, in spinning partitions", "µs", |it| {
+        pipelines::round_trip::<Device>(it, FRAME, Way::Spinning)
     }),
 ];
 
@@ -77,7 +82,7 @@ fn run(Arguments { rounds, answer, run }: &Arguments) -> Result<()> {
     }
     let has_gpu =
         hsdk_core::Graph::builder().build().compile(run.options())?.backend() == Backend::Cuda;
-    let cases = &CASES[..CASES.len() - usize::from(!has_gpu)];
+    let cases = &CASES[..CASES.len() - 2 * usize::from(!has_gpu)];
     let mut results = vec![Vec::new(); cases.len()];
     for _ in 0..*rounds {
         for (index, (.., play)) in cases.iter().enumerate() {

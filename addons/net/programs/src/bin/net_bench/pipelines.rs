@@ -100,6 +100,14 @@ impl Compute for Check {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Way {
+    Zenoh,
+    Local,
+    /// Locally, between partitions that do not sleep.
+    Spinning,
+}
+
 fn topics(side: &Side<'_>, is_remote: bool) -> [Topic; 2] {
     let with = if side.leads { Network::listen } else { Network::connect };
     let network = if is_remote {
@@ -115,9 +123,9 @@ fn topics(side: &Side<'_>, is_remote: bool) -> [Topic; 2] {
 pub(crate) fn round_trip<M: Stamped>(
     side: &Side<'_>,
     bytes: usize,
-    is_remote: bool,
+    way: Way,
 ) -> anyhow::Result<f64> {
-    let ([frames, answers], next) = (topics(side, is_remote), Notifier::new(1));
+    let ([frames, answers], next) = (topics(side, way == Way::Zenoh), Notifier::new(1));
     let ((began, beginnings), (ended, ends)) = (mpsc::channel(), mpsc::channel());
     next.post()?;
     let graph = if side.leads {
@@ -138,7 +146,8 @@ pub(crate) fn round_trip<M: Stamped>(
             read.word -> publish;
         }
     };
-    side.run.run(graph.compile(side.run.options())?)?;
+    let binding = Binding::new().wait(if way == Way::Spinning { Wait::Spin } else { Wait::Sleep });
+    side.run.run(graph.compile(side.run.options().partition("main", binding))?)?;
     Ok(median_trip(
         beginnings
             .try_iter()
