@@ -127,7 +127,7 @@ struct PublishDyn(Tensors, TensorInfo);
 pub(crate) fn of_tensors(topic: Topic, tensor: TensorInfo) -> Result<BoxedOperator, Error> {
     let input = DynInput {
         name: "input".into(),
-        carries: Carries::Tensor(tensor),
+        carries: Carries::Tensors(tensor),
         optional: false,
         latest: false,
     };

@@ -133,7 +133,7 @@ pub(crate) fn of_tensors(
     tensor: TensorInfo,
 ) -> Result<BoxedOperator, Error> {
     let output =
-        DynOutput { name: "output".into(), carries: Carries::Tensor(tensor), max_emits: 1 };
+        DynOutput { name: "output".into(), carries: Carries::Tensors(tensor), max_emits: 1 };
     let operator = Tensors::new(subscription, tensor);
     let source = Arc::clone(&operator.receiving.source);
     BoxedOperator::endpoint(

@@ -59,10 +59,10 @@ impl Builder {
                 let connected = PyDict::new(py);
                 for ((name, _), carries) in inputs.iter().zip(carried) {
                     match carries {
-                        Some(Carries::Tensor(tensor)) => {
+                        Some(Carries::Tensors(tensor)) => {
                             connected.set_item(name, describe(py, *tensor)?)?;
                         }
-                        Some(Carries::Value(_)) => connected.set_item(name, py.None())?,
+                        Some(Carries::Values(_)) => connected.set_item(name, py.None())?,
                         None => {}
                     }
                 }

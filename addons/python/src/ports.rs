@@ -51,7 +51,7 @@ pub(crate) fn describe(py: Python<'_>, tensor: TensorInfo) -> PyResult<Described
 pub(crate) type Port = (String, Option<Tensor>);
 
 pub(crate) fn carries(tensor: Option<Tensor>) -> Carries {
-    tensor.map_or_else(|| Carries::values::<Object>("object"), |it| Carries::Tensor(it.info()))
+    tensor.map_or_else(|| Carries::values::<Object>("object"), |it| Carries::Tensors(it.info()))
 }
 
 /// An operator with these ports, which runs when each input has a sample. With none, it runs whenever it can.

@@ -27,7 +27,7 @@ impl BoxedOperator {
                 && (copies || info.memory == tensor.memory)
         });
         let output =
-            DynOutput { name: "output".into(), carries: Carries::Tensor(tensor), max_emits: 1 };
+            DynOutput { name: "output".into(), carries: Carries::Tensors(tensor), max_emits: 1 };
         let interface = Interface { outputs: vec![output], ..Interface::default() };
         let endpoint = intake.source();
         let mut inlet =

@@ -119,7 +119,7 @@ impl<T: Element, const WRITABLE: bool> Readable for TypedElements<'_, T, WRITABL
 impl<T: Element> Writable for TypedElements<'_, T, true> {}
 
 #[diagnostic::do_not_recommend]
-impl Index<Extents> for &[Val<i32>] {
+impl Index<Extents> for Vec<Val<i32>> {
     fn coordinates(self) -> impl AsRef<[Val<i32>]> {
         self
     }

@@ -55,8 +55,8 @@ impl Processes {
                         format!("{} {fault}", graph.describe(edge)),
                     ));
                 }
-                Some(spec) => Carries::Tensor(spec.info()),
-                None => Carries::Value(ValueType(
+                Some(spec) => Carries::Tensors(spec.info()),
+                None => Carries::Values(ValueType(
                     graph.operators[from.operator].declaration.outputs[from.port].payload,
                 )),
             };

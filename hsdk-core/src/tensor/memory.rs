@@ -24,13 +24,17 @@ pub trait Located {
     const KIND: MemoryKind;
 }
 
-/// A [`Memory`] as a value.
+/// A [`Memory`] as a value: `Device`, `Pinned`, `Pageable` or `Managed`.
+// If rustc saw these variants, it would write the types of their names with their paths in each error message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "each is named after its type")]
 pub enum MemoryKind {
+    #[doc(hidden)]
     Device,
+    #[doc(hidden)]
     Pinned,
+    #[doc(hidden)]
     Pageable,
+    #[doc(hidden)]
     Managed,
 }
 

@@ -89,7 +89,7 @@ fn frames_go_from_an_inlet_through_typed_and_untyped_stages_to_an_outlet() {
     add_stage(&mut graph, "turn", |input, outputs, gpu| {
         let input = input.read::<u32>()?;
         gpu.dyn_generate(outputs, |index| {
-            let first = input.at(&[index[1], index[0]][..]).into();
+            let first = input.at(vec![index[1], index[0]]).into();
             DynVal::fold(1..4, vec![first], |sum, k| {
                 vec![(sum[0].typed::<u32>().unwrap() + k.cast::<u32>()).into()]
             })

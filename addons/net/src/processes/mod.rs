@@ -156,9 +156,9 @@ impl Processes {
         let depth = if edge.when_full == WhenFull::Wait { depth.max(WINDOW) } else { depth };
         let subscription = topic.clone().when_full(edge.when_full).queue_depth(depth);
         match edge.carries {
-            Carries::Tensor(tensor) if sends => publish::of_tensors(topic, tensor),
-            Carries::Tensor(tensor) => subscribe::of_tensors(subscription, tensor),
-            Carries::Value(value) => {
+            Carries::Tensors(tensor) if sends => publish::of_tensors(topic, tensor),
+            Carries::Tensors(tensor) => subscribe::of_tensors(subscription, tensor),
+            Carries::Values(value) => {
                 let (publish, subscribe) = self.values.get(&value.id()).ok_or_else(|| {
                     let cure = "derive `Serialize` and `Deserialize` for it, and name it in `Processes::carrying`";
                     Error::new(Code::Unsupported, format!("{title} takes a `{}` to another process; {cure}", value.name()))

@@ -84,13 +84,13 @@ fn read(
     ) -> Result<Value> {
         let tensor = tensor.read::<T>()?;
         let border = match border {
-            None => return Ok(tensor.at(index).into()),
+            None => return Ok(tensor.at(index.to_vec()).into()),
             Some("clamp") => Border::Clamp,
             Some("mirror") => Border::Mirror,
             Some("wrap") => Border::Wrap,
             Some(_) => Border::Constant(from_bytes(fill).map_err(from_python)?),
         };
-        Ok(tensor.border(border).at(index).into())
+        Ok(tensor.border(border).at(index.to_vec()).into())
     }
     dispatch!(any, tensor.element(), T => typed::<T>(tensor, index, border, fill))
         .map_err(from_python)?

@@ -145,7 +145,9 @@ impl Inference<'_> {
         carries: Carries,
         wanted: Payload,
     ) -> Result<(), Error> {
-        let (Carries::Tensor(sent), Some(wanted)) = (carries, wanted.tensor) else { return Ok(()) };
+        let (Carries::Tensors(sent), Some(wanted)) = (carries, wanted.tensor) else {
+            return Ok(());
+        };
         if !wanted.admits(sent.extents)
             || (sent.element, sent.memory) != (wanted.element, wanted.memory)
         {
@@ -170,7 +172,7 @@ fn outputs(
     inputs: &[Option<Carries>],
 ) -> Result<Vec<Carries>, Error> {
     let extents = |carries: &Option<_>| {
-        if let Some(Carries::Tensor(it)) = carries { Some(it.extents) } else { None }
+        if let Some(Carries::Tensors(it)) = carries { Some(it.extents) } else { None }
     };
     let inputs: Vec<_> = inputs.iter().map(extents).collect();
     let outputs = boxed.declaration.outputs.iter().enumerate().map(|(port, output)| {
@@ -180,9 +182,9 @@ fn outputs(
             }
             Some(ty @ TensorType { element, memory, .. }) => {
                 settle_extents(boxed.hosted.settings(), port, &ty, &inputs)
-                    .map(|extents| Carries::Tensor(TensorInfo { element, extents, memory }))
+                    .map(|extents| Carries::Tensors(TensorInfo { element, extents, memory }))
             }
-            None => Ok(Carries::Value(ValueType(output.payload))),
+            None => Ok(Carries::Values(ValueType(output.payload))),
         };
         settled.map_err(|error| error.within(format_args!("output `{name}.{}`", output.name)))
     });

@@ -89,8 +89,8 @@ struct Computing<O> {
 impl<O> Settings for Computing<O> {
     fn declared_shape(&self, output: usize, _: InputExtents<'_>) -> Result<Option<Extents>> {
         Ok(match self.interface.outputs[output].carries {
-            Carries::Tensor(tensor) => Some(tensor.extents),
-            Carries::Value(_) => None,
+            Carries::Tensors(tensor) => Some(tensor.extents),
+            Carries::Values(_) => None,
         })
     }
 

@@ -14,10 +14,10 @@ use crate::tensor::{DynTensor, TensorInfo, TensorType};
 /// What travels along an edge.
 #[derive(Clone, Copy, Debug)]
 pub enum Carries {
-    /// A [`DynTensor`], with the extents that `compile` settles.
-    Tensor(TensorInfo),
-    /// A plain value.
-    Value(ValueType),
+    /// [`DynTensor`]s, with the extents that `compile` settles.
+    Tensors(TensorInfo),
+    /// Plain values.
+    Values(ValueType),
 }
 
 /// The type of a plain value.
@@ -39,13 +39,13 @@ impl ValueType {
 impl Carries {
     /// Plain values of this type, which messages and plans call by `name`.
     pub fn values<P: Send + Sync + 'static>(name: &'static str) -> Self {
-        Self::Value(ValueType(Payload { name, ..Probe::<P>::NEW.payload() }))
+        Self::Values(ValueType(Payload { name, ..Probe::<P>::NEW.payload() }))
     }
 
     pub(crate) fn payload(self) -> Payload {
         match self {
-            Self::Value(ValueType(payload)) => payload,
-            Self::Tensor(TensorInfo { element, memory, .. }) => Payload {
+            Self::Values(ValueType(payload)) => payload,
+            Self::Tensors(TensorInfo { element, memory, .. }) => Payload {
                 name: "DynTensor",
                 id: TypeId::of::<DynTensor>(),
                 tensor: Some(TensorType::dynamic(element, memory)),
@@ -58,8 +58,8 @@ impl Carries {
 impl fmt::Display for Carries {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Tensor(tensor) => tensor.fmt(f),
-            Self::Value(value) => f.write_str(value.name()),
+            Self::Tensors(tensor) => tensor.fmt(f),
+            Self::Values(value) => f.write_str(value.name()),
         }
     }
 }
