@@ -88,6 +88,8 @@ fn tour(frames: u64, fails_at: u64, stops_at: u64) -> Graph {
 }
 
 pub(crate) fn play(scenario: &[String]) -> Result<()> {
+    // SAFETY: no handler is installed. A shell has its background jobs ignore this signal.
+    unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
     let [frames, fails_at, stops_at] = [0, 1, 2].map(|it| scenario[it].parse().unwrap_or(u64::MAX));
     let reports = Processes::new("tour")
         .carrying::<Seen>()
