@@ -69,7 +69,7 @@ class _Runner:
         device = self._torch.device(f"cuda:{self._devices.get(self._name, 0)}" if self._is_cuda else "cpu")
         if any(it.device != device for it in self._registered()):
             # PyTorch cannot copy a lazy buffer.
-            lazy = filter(self._torch.nn.parameter.is_lazy, self._registered())
+            lazy: list[Any] = [it for it in self._registered() if self._torch.nn.parameter.is_lazy(it)]
             fresh = {id(it): type(it)(it.requires_grad, it.device, it.dtype) for it in lazy}
             self._module = copy.deepcopy(self._module, fresh).to(device)
         return device
