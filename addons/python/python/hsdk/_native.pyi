@@ -6,6 +6,28 @@ from numpy.typing import NDArray
 from ._members import Spec
 from ._options import Binding
 
+__all__ = [
+    "Buffer",
+    "Builder",
+    "Flag",
+    "Operator",
+    "Param",
+    "Plan",
+    "Receiver",
+    "Refusal",
+    "Sample",
+    "Sender",
+    "Session",
+    "await_default_stream",
+    "detect",
+    "function",
+    "inlet",
+    "kernel",
+    "module",
+    "outlet",
+    "stock",
+]
+
 _Ports: TypeAlias = Sequence[tuple[str, Spec]]
 _Printed: TypeAlias = tuple[str, str, list[list[str]]]
 _Meanwhile: TypeAlias = Callable[[], None]
