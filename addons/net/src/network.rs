@@ -168,7 +168,12 @@ impl Network {
                 // With priorities, the end of a token could overtake its last messages.
                 "unicast": { "qos": { "enabled": false } },
                 "link": {
-                    "tx": { "lease": lease.as_millis(), "queue": { "congestion_control": { "block": { "wait_before_close": lease.as_micros() } } } },
+                    "tx": {
+                        "lease": lease.as_millis(),
+                        // Zenoh does not flush TLS, so the end of a message may wait for the next, which comes at least five times a second.
+                        "keep_alive": (lease.as_millis() / 200).max(4),
+                        "queue": { "congestion_control": { "block": { "wait_before_close": lease.as_micros() } } },
+                    },
                     "rx": { "max_message_size": self.max_tensor.max(MAX_VALUE).saturating_add(Header::BYTES + 1024) },
                     "tls": tls,
                 },

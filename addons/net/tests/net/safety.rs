@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use hsdk_core::prelude::*;
 use hsdk_core::{Code, Outcome};
-use hsdk_net::{Network, Publish, SubscribeValues, Tls, Topic};
+use hsdk_net::{Network, Publish, Subscribe, SubscribeValues, Tls, Topic};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustix::process::{Uid, geteuid};
 
@@ -28,6 +28,7 @@ crate::tests! {
         a_remote_publisher_opens_only_its_address,
         what_cannot_work_is_refused_at_start_up,
         tls_admits_only_what_the_authority_has_signed,
+        tls_carries_heavy_traffic_both_ways,
         a_bad_publisher_is_an_error,
         a_bad_value_is_an_error,
         a_bad_subscriber_is_turned_away,
@@ -148,6 +149,25 @@ fn tls_admits_only_what_the_authority_has_signed() {
     assert!(receiver.map(|it| checked(&it)).eq([0]));
     assert_eq!(end(publisher).links.len(), 1);
     assert!(strangers.iter().all(|it| it.0.control().report().links[0].peer.is_empty()));
+}
+
+fn tls_carries_heavy_traffic_both_ways() {
+    let (Place { name, address }, folder) = (Place::new(Way::Remote), tempfile::tempdir().unwrap());
+    let address = address.unwrap();
+    let tls = keys(folder.path(), "ours", address.split_once(':').unwrap().0);
+    let network = Network::new().tls(tls).remote_only();
+    let sides = [(network.clone().listen(&address), 0), (network.connect(&address), 1)];
+    let sessions = sides.map(|(network, side)| {
+        let [own, other] =
+            [side, 1 - side].map(|it| Topic::new(format!("{name}/{it}")).on(&network));
+        start(graph! {
+            let source = Frames(3000, 4000);
+            let publish = Publish::new(own);
+            let subscribe = Subscribe::<u32, Dyn1>::new(other.queue_depth(64), [4000]);
+            source -> publish;
+        })
+    });
+    assert!(sessions.map(end).iter().flat_map(|it| &it.links).all(|it| it.samples == 3000));
 }
 
 fn socket(place: &Place) -> SocketAddr {
