@@ -248,12 +248,13 @@ fn start_apart<const N: usize>(
     groups: [&str; N],
     graph: impl Fn() -> Graph,
 ) -> [hsdk_core::Session; N] {
-    let Place { name, address } = Place::new(way);
+    let place = Place::new(way);
     groups.map(|group| {
         let with = if group == groups[0] { Network::listen } else { Network::connect };
-        let network = address.clone().map(|it| with(Network::new().trusted().remote_only(), it));
-        let processes =
-            Processes::new(&name).carrying::<Seen>().network(group, network.unwrap_or_default());
+        let network = place.address.clone().map(|it| with(place.network(), it));
+        let processes = Processes::new(&place.name)
+            .carrying::<Seen>()
+            .network(group, network.unwrap_or_default());
         processes.compile(group, graph(), options()).unwrap().start().unwrap()
     })
 }

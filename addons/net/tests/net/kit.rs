@@ -2,15 +2,18 @@
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use hsdk_core::prelude::*;
 use hsdk_core::{Code, Receiver, Report, Sender, Session};
-use hsdk_net::{Network, Publish, Subscribe, Subscription, Topic};
+use hsdk_net::{Network, Publish, Subscribe, Subscription, Tls, Topic};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 /// No test comes near it, unless it hangs.
 pub(crate) const PATIENCE: Duration = Duration::from_mins(1);
@@ -25,6 +28,8 @@ pub(crate) type Row<M = Pinned> = Tensor<u32, Dyn1, M>;
 pub(crate) enum Way {
     Local,
     Remote,
+    /// Remote, with TLS.
+    Encrypted,
 }
 
 pub(crate) fn options() -> Options {
@@ -41,6 +46,33 @@ pub(crate) struct Place {
     pub(crate) name: String,
     /// The publisher's.
     pub(crate) address: Option<String>,
+    /// The files of a `Tls`.
+    pub(crate) keys: Option<[PathBuf; 3]>,
+    #[serde(skip)]
+    pub(crate) folder: Option<Arc<TempDir>>,
+}
+
+/// A new authority, and a certificate of it.
+pub(crate) fn keys(folder: &Path, name: &str, address: &str) -> Tls {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, name);
+    let (authority, key) = (
+        CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap(),
+        KeyPair::generate().unwrap(),
+    );
+    let host = address.split_once(':').unwrap().0;
+    let certificate =
+        CertificateParams::new([host.into()]).unwrap().signed_by(&key, &authority).unwrap();
+    let save = |kind: &str, text: String| {
+        let path = folder.join(format!("{name}-{kind}.pem"));
+        std::fs::write(&path, text).map(|()| path).unwrap()
+    };
+    Tls {
+        authority: save("authority", authority.pem()),
+        certificate: save("certificate", certificate.pem()),
+        key: save("key", key.serialize_pem()),
+    }
 }
 
 impl Place {
@@ -55,15 +87,27 @@ impl Place {
             );
             TcpListener::bind((host, 0)).unwrap().local_addr().unwrap().to_string()
         };
-        Self {
-            name: format!("test/{:x}", fastrand::u64(..)),
-            address: (way == Way::Remote).then(free),
+        let address = (way != Way::Local).then(free);
+        let folder = (way == Way::Encrypted).then(|| Arc::new(TempDir::new().unwrap()));
+        let keys = folder.as_ref().zip(address.as_ref()).map(|(folder, address)| {
+            let Tls { authority, certificate, key } = keys(folder.path(), "ours", address);
+            [authority, certificate, key]
+        });
+        Self { name: format!("test/{:x}", fastrand::u64(..)), address, keys, folder }
+    }
+
+    /// Without addresses.
+    pub(crate) fn network(&self) -> Network {
+        match self.keys.clone() {
+            Some([authority, certificate, key]) => {
+                Network::new().tls(Tls { authority, certificate, key }).remote_only()
+            }
+            None => Network::new().trusted().remote_only(),
         }
     }
 
     fn topic(&self, with: fn(Network, String) -> Network) -> Topic {
-        let network =
-            self.address.clone().map(|it| with(Network::new().trusted().remote_only(), it));
+        let network = self.address.clone().map(|it| with(self.network(), it));
         Topic::new(&self.name).on(&network.unwrap_or_default())
     }
 

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use libtest_mimic::{Arguments, Trial};
 
-/// Lists a module's tests. Those under `each_way` run on this machine's sockets and through Zenoh.
+/// Lists a module's tests. Those under `each_way` run on this machine's sockets, and through Zenoh with and without TLS.
 macro_rules! tests {
     (each_way: [$($both:ident),* $(,)?], once: [$($once:ident),* $(,)?] $(, ignored: [$($ignored:ident),* $(,)?])? $(,)?) => {
         pub(crate) fn tests() -> Vec<libtest_mimic::Trial> {
@@ -22,6 +22,7 @@ macro_rules! tests {
                 $(
                     $crate::trial(name(concat!(stringify!($both), "::local")), || $both($crate::kit::Way::Local)),
                     $crate::trial(name(concat!(stringify!($both), "::remote")), || $both($crate::kit::Way::Remote)),
+                    $crate::trial(name(concat!(stringify!($both), "::encrypted")), || $both($crate::kit::Way::Encrypted)),
                 )*
                 $($crate::trial(name(stringify!($once)), $once),)*
                 $($($crate::trial(name(stringify!($ignored)), $ignored).with_ignored_flag(true),)*)?

@@ -1,5 +1,6 @@
 //! Ends that are killed, frozen and started again.
 
+use std::process::Command;
 use std::time::Duration;
 
 use hsdk_core::prelude::*;
@@ -45,7 +46,11 @@ impl Part {
     }
 
     pub(crate) fn start(&self) -> Process {
-        Process::start(&mut Process::command(&["end", &serde_json::to_string(self).unwrap()]))
+        Process::start(&mut self.command())
+    }
+
+    pub(crate) fn command(&self) -> Command {
+        Process::command(&["end", &serde_json::to_string(self).unwrap()])
     }
 
     fn play<M: Memory>(&self) -> Result<()> {
@@ -115,7 +120,8 @@ fn nothing_is_lost_while_either_is_frozen(way: Way) {
 
 fn nothing_is_lost_in_a_minute() {
     std::thread::scope(|scope| {
-        for (way, frozen) in [(Way::Local, 0), (Way::Local, 1), (Way::Remote, 0), (Way::Remote, 1)]
+        for (way, frozen) in
+            [Way::Local, Way::Remote, Way::Encrypted].into_iter().flat_map(|it| [(it, 0), (it, 1)])
         {
             scope.spawn(move || freeze(way, frozen, Duration::from_secs(62)));
         }

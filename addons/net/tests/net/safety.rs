@@ -6,29 +6,28 @@ use std::io::{Read, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hsdk_core::prelude::*;
 use hsdk_core::{Code, Outcome};
 use hsdk_net::{Network, Publish, Subscribe, SubscribeValues, Tls, Topic};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustix::process::{Uid, geteuid};
 
 use crate::endings::Frames;
 use crate::kit::{
-    LARGE, Place, Process, Way, assert_error, checked, end, fails, frame, options, publish, start,
-    subscribe,
+    LARGE, PATIENCE, Place, Process, Way, assert_error, checked, end, fails, frame, keys, options,
+    publish, start, subscribe,
 };
 use crate::real_processes::Part;
 
 crate::tests! {
-    each_way: [],
+    each_way: [only_a_publishers_own_address_is_opened],
     once: [
         by_default_no_internet_socket_is_opened,
-        a_remote_publisher_opens_only_its_address,
         what_cannot_work_is_refused_at_start_up,
         tls_admits_only_what_the_authority_has_signed,
         tls_carries_heavy_traffic_both_ways,
+        a_failed_handshake_is_told_once_on_each_side_and_no_file_is_left,
         a_bad_publisher_is_an_error,
         a_bad_value_is_an_error,
         a_bad_subscriber_is_turned_away,
@@ -61,13 +60,15 @@ fn by_default_no_internet_socket_is_opened() {
     assert_eq!(both.each_ref().map(internet_sockets), [[], []]);
 }
 
-fn a_remote_publisher_opens_only_its_address() {
-    let place = Place::new(Way::Remote);
+fn only_a_publishers_own_address_is_opened(way: Way) {
+    let place = Place::new(way);
     let publisher = Part::publisher(&place, 1).start();
     publisher.expect("started");
-    let address: std::net::SocketAddrV4 = place.address.unwrap().parse().unwrap();
-    let address = format!("{:08X}:{:04X}", address.ip().to_bits().swap_bytes(), address.port());
-    assert_eq!(internet_sockets(&publisher), [("tcp", address)]);
+    let own = place.address.map(|it| {
+        let address: std::net::SocketAddrV4 = it.parse().unwrap();
+        ("tcp", format!("{:08X}:{:04X}", address.ip().to_bits().swap_bytes(), address.port()))
+    });
+    assert_eq!(internet_sockets(&publisher), own.as_slice());
 }
 
 fn what_cannot_work_is_refused_at_start_up() {
@@ -83,7 +84,8 @@ fn what_cannot_work_is_refused_at_start_up() {
             &["`publish`", words],
         );
     };
-    let (Place { name, address }, nowhere) = (Place::new(Way::Remote), Path::new("/nowhere/a.pem"));
+    let (Place { name, address, .. }, nowhere) =
+        (Place::new(Way::Remote), Path::new("/nowhere/a.pem"));
     let (address, on) = (address.unwrap(), |network: Network| Topic::new(&name).on(&network));
     ["", "a/*", "ü", &"a".repeat(81)].into_iter().for_each(|it| refused(it.into(), "1 to 80"));
     refused(on(Network::new().listen(&address)), "needs `tls`, or `trusted`");
@@ -96,39 +98,23 @@ fn what_cannot_work_is_refused_at_start_up() {
     );
     let tls = Tls { authority: nowhere.into(), certificate: nowhere.into(), key: nowhere.into() };
     refused(on(Network::new().tls(tls).connect(&address)), "cannot read `/nowhere/a.pem`");
+    let folder = tempfile::tempdir().unwrap();
+    let [ours, theirs] = ["ours", "theirs"].map(|it| keys(folder.path(), it, &address));
+    let with_key = |key| on(Network::new().tls(Tls { key, ..ours.clone() }).listen(&address));
+    refused(with_key(theirs.authority), "theirs-authority.pem` is no PEM file of a private key");
+    refused(with_key(theirs.key), "KeyMismatch");
     let _taken = std::net::TcpListener::bind(&address).unwrap();
+    refused(with_key(ours.key.clone()), "in use");
     refused(on(Network::new().trusted().listen(&address)), "in use");
     let _first = publish::<Pinned>(Topic::new(&name), 1, 1);
     refused(Topic::new(&name), "already has a publisher");
 }
 
-/// A new authority, and a certificate of it.
-fn keys(folder: &Path, name: &str, host: &str) -> Tls {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, name);
-    let (authority, key) = (
-        CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap(),
-        KeyPair::generate().unwrap(),
-    );
-    let certificate =
-        CertificateParams::new([host.into()]).unwrap().signed_by(&key, &authority).unwrap();
-    let save = |kind: &str, text: String| {
-        let path = folder.join(format!("{name}-{kind}.pem"));
-        fs::write(&path, text).map(|()| path).unwrap()
-    };
-    Tls {
-        authority: save("authority", authority.pem()),
-        certificate: save("certificate", certificate.pem()),
-        key: save("key", key.serialize_pem()),
-    }
-}
-
 fn tls_admits_only_what_the_authority_has_signed() {
-    let (Place { name, address }, folder) = (Place::new(Way::Remote), tempfile::tempdir().unwrap());
+    let (Place { name, address, .. }, folder) =
+        (Place::new(Way::Remote), tempfile::tempdir().unwrap());
     let address = address.unwrap();
-    let [ours, theirs] =
-        ["ours", "theirs"].map(|it| keys(folder.path(), it, address.split_once(':').unwrap().0));
+    let [ours, theirs] = ["ours", "theirs"].map(|it| keys(folder.path(), it, &address));
     let client = |network: Network| {
         subscribe::<Pinned>(Topic::new(&name).on(&network.remote_only().connect(&address)), LARGE)
     };
@@ -152,10 +138,8 @@ fn tls_admits_only_what_the_authority_has_signed() {
 }
 
 fn tls_carries_heavy_traffic_both_ways() {
-    let (Place { name, address }, folder) = (Place::new(Way::Remote), tempfile::tempdir().unwrap());
-    let address = address.unwrap();
-    let tls = keys(folder.path(), "ours", address.split_once(':').unwrap().0);
-    let network = Network::new().tls(tls).remote_only();
+    let place = Place::new(Way::Encrypted);
+    let (name, address, network) = (&place.name, place.address.clone().unwrap(), place.network());
     let sides = [(network.clone().listen(&address), 0), (network.connect(&address), 1)];
     let sessions = sides.map(|(network, side)| {
         let [own, other] =
@@ -168,6 +152,31 @@ fn tls_carries_heavy_traffic_both_ways() {
         })
     });
     assert!(sessions.map(end).iter().flat_map(|it| &it.links).all(|it| it.samples == 3000));
+}
+
+fn a_failed_handshake_is_told_once_on_each_side_and_no_file_is_left() {
+    let (place, temporary) = (Place::new(Way::Encrypted), tempfile::tempdir().unwrap());
+    let (folder, mut stranger) = (place.folder.as_ref().unwrap().path(), place.clone());
+    let theirs = keys(folder, "theirs", place.address.as_ref().unwrap());
+    stranger.keys.as_mut().unwrap()[1..].clone_from_slice(&[theirs.certificate, theirs.key]);
+    let logs = ["publisher", "stranger"].map(|it| folder.join(it));
+    let both = [(Part::publisher(&place, 1), &logs[0]), (Part::subscriber(&stranger), &logs[1])];
+    let both = both.map(|(part, log)| {
+        let log = fs::File::create(log).unwrap();
+        Process::start(part.command().env("TMPDIR", temporary.path()).stderr(log))
+    });
+    let told = || logs.each_ref().map(|it| fs::read_to_string(it).unwrap());
+    let began = Instant::now();
+    while !told().iter().all(|it| it.contains("TLS with")) && began.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    // The stranger tries again several times.
+    std::thread::sleep(Duration::from_secs(1));
+    drop(both);
+    for (log, reason) in told().iter().zip(["UnknownIssuer", "UnknownCA"]) {
+        assert_eq!(log.matches(reason).count(), 1, "{log}");
+    }
+    assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
 }
 
 fn socket(place: &Place) -> SocketAddr {

@@ -36,7 +36,7 @@ fn carry<M: Memory, N: Memory>(way: Way, len: usize, transport: &str) {
     assert!(receiver.map(|it| checked(&it)).eq(0..40));
     for report in [end(publisher), end(subscriber)] {
         let [link] = &report.links[..] else { panic!("{report}") };
-        let transport = if way == Way::Remote { "Zenoh" } else { transport };
+        let transport = if way == Way::Local { transport } else { "Zenoh" };
         assert_eq!(
             (report.outcome, link.samples, link.dropped, &*link.transport),
             (Outcome::Completed, 40, 0, transport)
@@ -88,7 +88,7 @@ fn metadata_and_smaller_extents_arrive(way: Way) {
         let seen = receiver.map(|sample| {
             let Metadata { frame_id, flags, capture_time, .. } = sample.metadata();
             let error = (capture_time - captured).max(captured - capture_time);
-            assert!(error <= Duration::from_secs((way == Way::Remote).into()), "{error:?}");
+            assert!(error <= Duration::from_secs((way != Way::Local).into()), "{error:?}");
             assert_eq!(sample.to_vec().unwrap(), vec![7; sample.len()]);
             (frame_id, flags, sample.extents())
         });

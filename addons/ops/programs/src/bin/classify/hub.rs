@@ -53,13 +53,12 @@ fn download(url: &str) -> Result<Vec<u8>> {
     ensure!(!is_offline, "HF_HUB_OFFLINE is set");
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
     let tls = tls.unversioned_rustls_crypto_provider(Arc::new(rustls_graviola::default_provider()));
-    let [soon, in_a_while, at_last] = [10, 60, 1800].map(|it| Some(Duration::from_secs(it)));
+    let [soon, in_a_while] = [10, 60].map(|it| Some(Duration::from_secs(it)));
     let config = Agent::config_builder().tls_config(tls.build());
     let agent = config
         .timeout_resolve(soon)
         .timeout_connect(soon)
-        .timeout_recv_response(in_a_while)
-        .timeout_recv_body(at_last)
+        .timeout_per_read(in_a_while)
         .build()
         .new_agent();
 
