@@ -103,43 +103,101 @@ fn a_problem_without_rows_is_solved_too() {
     assert_near(&summary["objective"], -8.0);
 }
 
+/// The objective, the rows and the bounds of a model in the LP format.
+fn model(objective: &str, rows: &str, bounds: &str) -> String {
+    let [rows, bounds] = [rows, bounds].map(|it| it.replace(';', "\n"));
+    format!("{objective}\nSubject To\n{rows}\nBounds\n{bounds}\nEnd\n")
+}
+
 #[test]
-fn what_has_no_optimum_is_never_called_optimal() {
-    let infeasible = "ROWS\n N cost\n L low\n G high\nCOLUMNS\n x cost 1 low 1\n x high 1\nRHS\n low 1 high 2\nENDATA\n";
-    let unbounded = "ROWS\n N cost\n G above\nCOLUMNS\n x cost -1 above 1\n y above -1\nENDATA\n";
-    for mps in [infeasible, unbounded] {
-        let (code, limited) = summary(mps, &["--iteration-limit", "20000"]);
+fn an_optimum_is_true_whatever_the_units() {
+    for (objective, rows, bounds, optimum) in [
+        ("max 3e-5 x + 2e-5 y", "2 x + y <= 100; x + y <= 80", "x <= 40", 0.0018),
+        ("max 3e12 x + 2e12 y", "2 x + y <= 1e-7; x + y <= 8e-8", "", 1.8e5),
+        ("min 2e-11 bytes + 0.1 disk", "1e-9 bytes + disk >= 500", "bytes <= 1e12", 10.0),
+        ("min 2 x + 3 y", "x + y >= 1; x - y <= 0.2; 5 x + 7 y <= 1e9", "", 2.4),
+        ("min 2 x + 3 y + 1e9 z", "x + y + z >= 1; x - y <= 0.2", "x <= 1e15; y <= 1e15", 2.4),
+        ("min x + y - 1e4", "x + 2 y >= 15000.5; 2 x + y >= 15001", "", 0.5),
+    ] {
+        let text = model(objective, rows, bounds);
+        let (code, summary) = summary(&text, &["--iteration-limit", "10000"]);
+        let error = summary["objective"].as_f64().unwrap() / optimum - 1.0;
+        assert!(code == Some(0) && error.abs() < 1e-3, "{text}{summary}");
+    }
+}
+
+#[test]
+fn what_has_no_optimum_is_told_apart() {
+    for (status, objective, rows, bounds) in [
+        ("infeasible", "min x + y", "x + y >= 10; x + y <= 5", ""),
+        ("infeasible", "min hours + spend", "hours >= 1010; hours <= 1000; spend >= 1e6", ""),
+        ("infeasible", "min x + z", "x >= 1000.5; x <= 1000; x + z >= 1e6", ""),
+        ("infeasible", "min x", "0 x >= 1; x >= 1", ""),
+        ("infeasible", "min x", "x + y >= 3", "x <= 1; y <= 1"),
+        ("infeasible", "min x", "", "2 <= x <= 1"),
+        // Its cost could also fall without end.
+        ("infeasible", "max x + y", "x - y >= 1; x - y <= 0.9", ""),
+        ("unbounded", "max x + y", "x - y <= 5", ""),
+        ("unbounded", "min - x + 1e6 penalty - 1000", "x - y + penalty >= 0", ""),
+        ("unbounded", "min 1e-9 x + y", "y >= 1e6", "x free"),
+    ] {
+        let text = model(objective, rows, bounds);
+        let (code, summary) = summary(&text, &["--iteration-limit", "20000"]);
+        assert_eq!((code, &summary["status"]), (Some(4), &status.into()), "{text}");
+        assert_eq!(summary["objective"], Value::Null);
+    }
+}
+
+#[test]
+fn a_proof_is_in_the_users_units_and_names() {
+    let ray = |text: String, list: &str, reason: &str| -> Vec<f64> {
+        let folder = Folder::with_input(text.as_bytes());
+        let (_, out, _) = solve(&folder, &["--solution", "out"]);
+        assert!(out.contains(reason), "{out}");
+        let solution: Value = serde_json::from_slice(&folder.read("out")).unwrap();
+        solution[list].as_array().unwrap().iter().map(|it| it["ray"].as_f64().unwrap()).collect()
+    };
+    let rows = "low: 1000 x - 1000 y >= 2000; other: z >= 1; high: x - y <= 1";
+    let y = ray(model("min z", rows, ""), "rows", "rows: \"low\", \"high\"\n");
+    assert!(y[0] > 0.0 && y[1] == 0.0 && (y[2] / y[0] + 1000.0).abs() < 1e-8, "{y:?}");
+    let x = ray(model("max x - z", "x - 1000 y = 5", ""), "columns", "move: \"x\", \"y\"\n");
+    assert!(x[0] > 0.0 && x[1] == 0.0 && (x[0] / x[2] - 1000.0).abs() < 1e-8, "{x:?}");
+}
+
+#[test]
+fn a_solution_that_is_too_far_to_reach_is_a_limit_and_no_false_claim() {
+    let chain = (0..12).map(|i| format!("x{} - 10 x{i} >= 0;", i + 1)).collect::<Vec<_>>().concat();
+    let sum = (0..13).map(|i| format!("+ x{i} ")).collect::<Vec<_>>().concat();
+    for text in [
+        model("min x12", &format!("{chain} {sum} >= 1; x0 >= 1"), ""),
+        model("min x", "x - y >= 1; x - 1.000000001 y <= 0", ""),
+        model("max x", "x - y <= 1; 1.000000001 y - x <= 0", ""),
+    ] {
+        let (code, limited) = summary(&text, &["--iteration-limit", "20000"]);
         assert_eq!(
             (code, &limited["status"], &limited["iterations"]),
-            (Some(3), &"iteration_limit".into(), &20_000.into())
+            (Some(3), &"iteration_limit".into(), &20_000.into()),
+            "{text}"
         );
-        assert_eq!(summary(mps, &["--time-limit", "0"]).1["status"], "time_limit");
-    }
-    let crossed = Folder::with_input(
-        b"ROWS\n N cost\nCOLUMNS\n x cost 1\nBOUNDS\n LO b x 2\n UP b x 1\nENDATA\n",
-    );
-    let (code, _, errors) = solve(&crossed, &[]);
-    assert!(code == Some(1) && errors.contains("infeasible: column \"x\""), "{errors}");
-}
-
-#[test]
-fn one_large_number_does_not_hide_that_there_is_no_optimum() {
-    let infeasible =
-        "ROWS\n N cost\n L low\n G high\n L budget\nCOLUMNS\n x low 1 high 1\n y budget 1
-RHS\n low 1 high 2\n budget 1e6\nENDATA\n";
-    let unbounded = "ROWS\n N cost\n G above\nCOLUMNS\n x cost -1 above 1\n y above -1
- penalty cost 1e6 above 1\nRHS\n cost 1000\nENDATA\n";
-    for mps in [infeasible, unbounded] {
-        let (code, limited) = summary(mps, &["--iteration-limit", "20000"]);
-        assert_eq!((code, &limited["status"]), (Some(3), &"iteration_limit".into()), "{mps}");
+        assert_eq!(summary(&text, &["--time-limit", "0"]).1["status"], "time_limit");
     }
 }
 
 #[test]
-fn a_coefficient_is_not_dropped_silently() {
-    let tiny = WORKSHOP.replace("-1 wood 1", "-1 wood 1e-10");
-    let (code, _, errors) = solve(&Folder::with_input(tiny.as_bytes()), &[]);
-    assert!(code == Some(0) && errors.contains("1e-9 are dropped (1 in"), "{errors}");
+fn a_flag_gives_the_sense_only_to_a_file_without_one() {
+    let without = WORKSHOP.replace("OBJSENSE\n MAX\n", "");
+    for (text, flags, optimum) in [
+        (&*without, &["--maximize"][..], 16.0),
+        (&without, &["--minimize"], 5.0),
+        (&without, &[], 5.0),
+        (&format!("*SENSE:Maximize\n{without}"), &[], 16.0),
+        (WORKSHOP, &["--maximize"], 16.0),
+    ] {
+        let (_, summary) = summary(text, &[flags, &["--tolerance", "1e-9"]].concat());
+        assert_near(&summary["objective"], optimum);
+    }
+    let (code, _, errors) = solve(&Folder::with_input(WORKSHOP.as_bytes()), &["--minimize"]);
+    assert!(code == Some(1) && errors.contains("states the opposite"), "{errors}");
 }
 
 #[test]

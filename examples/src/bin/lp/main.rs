@@ -1,39 +1,44 @@
 //! Solves a linear program by restarted, reflected Halpern PDHG, in one region that is captured once.
 
-mod feasibility;
-mod kernels;
-mod mps;
-mod output;
+mod method;
+mod prepare;
 mod problem;
-mod scaling;
-mod solver;
+mod read;
+mod report;
 mod sparse;
-mod spectrum;
-mod steering;
-mod window;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
 use hsdk_examples::{RunFlags, Staged, exit_code, tell};
 
-use crate::scaling::Scaled;
-use crate::solver::{Settings, Status};
+use crate::method::{Settings, Status};
+use crate::prepare::Scaled;
+use crate::problem::{Problem, Sense};
+use crate::report::Answer;
 
 /// Solves a linear program by restarted, reflected Halpern PDHG, without presolve or a step-size boost.
 ///
-/// It exits with 0 only when the solution is optimal. It does not detect an infeasible or unbounded
-/// problem, which runs to a limit.
+/// It exits with 0 when the solution is optimal, with 3 at a limit, and with 4 when the problem is infeasible or unbounded.
 #[derive(Parser)]
 #[command(name = "lp")]
 struct Arguments {
-    /// An MPS file, which may be compressed with gzip
+    /// A file in MPS or in the CPLEX LP format, which may be compressed with gzip
     file: PathBuf,
+
+    /// For a file that states no sense
+    #[arg(long, visible_alias = "maximise", conflicts_with = "minimize")]
+    maximize: bool,
+
+    /// For a file that states no sense, where it is also the default
+    #[arg(long, visible_alias = "minimise")]
+    minimize: bool,
 
     /// The most that the relative residuals and the relative gap may be
     #[arg(long, default_value = "1e-4", value_parser = tolerance)]
@@ -79,37 +84,49 @@ fn create(path: &Path, input: &Path) -> Result<(File, Option<Staged>)> {
     Staged::open(path)
 }
 
+fn read_problem(arguments: &Arguments) -> Result<Problem> {
+    let (mut problem, warnings) = read::file(&arguments.file)?;
+    warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    for (is_asked, sense, flag) in [
+        (arguments.maximize, Sense::Maximise, "--maximize"),
+        (arguments.minimize, Sense::Minimise, "--minimize"),
+    ] {
+        let agrees = !is_asked || *problem.sense.get_or_insert(sense) == sense;
+        ensure!(agrees, "{flag} is for a file without a sense, but this one states the opposite");
+    }
+    Ok(problem)
+}
+
 fn run(arguments: &Arguments) -> Result<Status> {
-    let warn = |warning: String| tell(format_args!("warning: {warning}"));
-    let mut problem = mps::read(&arguments.file, warn)?;
-    problem.check_bounds()?;
+    let mut problem = read_problem(arguments)?;
     let unwritable =
         || format!("cannot write {}", arguments.solution.clone().unwrap_or_default().display());
     let destination = arguments.solution.as_ref().map(|path| create(path, &arguments.file));
     let destination = destination.transpose().with_context(unwritable)?;
 
-    let (out, sense) = (&mut io::stdout(), problem.sense());
+    let out = &mut io::stdout();
     if !(arguments.json || arguments.run.shows_plan()) {
         let (rows, columns) = (problem.row_bounds.len(), problem.column_bounds.len());
         writeln!(out, "{rows} rows, {columns} columns, {} nonzeros", problem.entries.len())?;
         writeln!(out, "no presolve, and no step-size boost\n")?;
     }
-    let scaled = Scaled::new(&mut problem, warn)?;
+    let scaled = Arc::new(Scaled::new(&mut problem)?);
     let settings = Settings {
         tolerance: arguments.tolerance,
         window: arguments.check_every,
         time_limit: arguments.time_limit,
         iteration_limit: arguments.iteration_limit.unwrap_or(u64::MAX),
+        has_crossed_bounds: problem.crossed_bounds().is_some(),
     };
-    let (is_quiet, mut table) = (arguments.json, output::progress_table(sense));
+    let (is_quiet, mut table) = (arguments.json, report::progress_table());
     let watcher = Box::new(move |progress: &_| if is_quiet { Ok(()) } else { table(progress) });
-    let (solution, report) = solver::solve(&scaled, settings, &arguments.run, watcher)?;
+    let (solution, report) = method::solve(Arc::clone(&scaled), settings, &arguments.run, watcher)?;
 
-    writeln!(out, "{}", output::summary(&problem, &solution, &report, arguments.json))?;
+    let answer = Answer { problem: &problem, scaled: &scaled, solution: &solution };
+    writeln!(out, "{}", answer.summary(&report, arguments.json))?;
     if let Some((file, staged)) = destination {
         let mut file = BufWriter::new(file);
-        let written = output::write_solution(&mut file, &problem, &scaled, &solution);
-        let written = written.and_then(|()| file.flush());
+        let written = answer.write(&mut file).and_then(|()| file.flush());
         written
             .and_then(|()| staged.iter().try_for_each(Staged::commit))
             .with_context(unwritable)?;
@@ -121,6 +138,7 @@ fn main() -> ExitCode {
     match run(&Arguments::parse()) {
         Ok(Status::Optimal) => ExitCode::SUCCESS,
         Ok(Status::TimeLimit | Status::IterationLimit) => ExitCode::from(3),
+        Ok(Status::Infeasible | Status::Unbounded) => ExitCode::from(4),
         Err(error) => exit_code(Err(error)),
     }
 }

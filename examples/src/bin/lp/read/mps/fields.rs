@@ -3,13 +3,11 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
+use smallvec::SmallVec;
 
 /// The columns of the fixed layout, counted from zero. Numbers may overrun into the gap after
 /// them; what follows the last field is a card's sequence number.
 const FIXED: [Range<usize>; 6] = [1..3, 4..12, 14..22, 24..39, 39..47, 49..72];
-
-/// Writers spell an absent limit as 1e20, 1e30 or more.
-const INFINITE: f64 = 1e20;
 
 #[derive(Clone, Copy)]
 pub(super) enum Layout {
@@ -21,8 +19,8 @@ pub(super) enum Layout {
 
 impl Layout {
     /// The fields of `line` that are not blank.
-    pub(super) fn split(self, line: &str) -> Result<Vec<&str>> {
-        let mut fields = Vec::with_capacity(FIXED.len());
+    pub(super) fn split(self, line: &str) -> Result<SmallVec<[&str; 6]>> {
+        let mut fields = SmallVec::new();
         if let Self::Free = self {
             fields.extend(line.split_ascii_whitespace());
             return Ok(fields);
@@ -65,9 +63,4 @@ fn take<'a>(text: &mut &'a str, count: usize) -> &'a str {
 pub(super) fn number(text: &str) -> Result<f64> {
     let value = text.parse::<f64>().or_else(|_| text.replace(['D', 'd'], "e").parse());
     value.ok().filter(|value| !value.is_nan()).with_context(|| format!("{text:?} is not a number"))
-}
-
-/// `value` as a bound, a right-hand side or a range, where huge means infinite.
-pub(super) fn limit(value: f64) -> f64 {
-    if value.abs() >= INFINITE { f64::INFINITY.copysign(value) } else { value }
 }

@@ -1,13 +1,14 @@
-//! Tests of the reader on small problems.
+//! Tests of the readers on small problems.
 
 #![expect(clippy::float_cmp, reason = "numbers must be read exactly")]
 
-use std::io::{Cursor, Write};
+use std::fmt::Write as _;
+use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::problem::Problem;
+use crate::problem::{Problem, Sense};
 
 const INF: f64 = f64::INFINITY;
 
@@ -47,22 +48,36 @@ BOUNDS
 ENDATA
 ";
 
+/// The same problem as `FREE`.
+const CPLEX: &str = r"\* small *\
+Minimize
+ cost: x + 3 é - 7
+Subject To
+ cap: 6 <= 2 x <= 10
+ need: 5 >= 1.5e1 é >= 2
+ mix: -1 <= - x <= 1
+Bounds
+ x <= 4
+End
+";
+
 fn read(bytes: impl AsRef<[u8]>) -> (Problem, String) {
-    let (problem, warnings) = super::parse(Cursor::new(bytes)).unwrap();
+    let (problem, warnings) = super::parse(bytes.as_ref().into()).unwrap();
     (problem, warnings.join("\n"))
 }
 
 #[track_caller]
 fn assert_refused(bytes: impl AsRef<[u8]>, cause: &str) {
-    let error = format!("{:#}", super::parse(Cursor::new(bytes)).err().expect(cause));
+    let error = format!("{:#}", super::parse(bytes.as_ref().into()).err().expect(cause));
     assert!(error.contains(cause), "{error:?} lacks {cause:?}");
 }
 
 #[track_caller]
 fn assert_small(bytes: impl AsRef<[u8]>) {
-    let (problem, warnings) = read(bytes);
+    let (mut problem, warnings) = read(bytes);
+    problem.entries.sort_by_key(|&(row, column, _)| (column, row));
     assert_eq!(warnings, "");
-    assert!(!problem.maximise);
+    assert_ne!(problem.sense, Some(Sense::Maximise));
     assert_eq!((problem.objective, problem.constant), (vec![1.0, 3.0], -7.0));
     assert_eq!(problem.entries, [(0, 0, 2.0), (2, 0, -1.0), (1, 1, 15.0)]);
     assert_eq!(problem.row_bounds, [[6.0, 10.0], [2.0, 5.0], [-1.0, 1.0]]);
@@ -99,6 +114,11 @@ fn encoding_does_not_change_the_problem() {
         assert_small(marked.encode_utf16().flat_map(bytes).collect::<Vec<_>>());
     }
     assert_small(FREE.chars().map(|letter| u8::try_from(letter).unwrap()).collect::<Vec<_>>());
+    for name in ["größe", "año", "crème", "Ærø"] {
+        let text = FREE.replace('é', name);
+        let latin1: Vec<_> = text.chars().map(|letter| u8::try_from(letter).unwrap()).collect();
+        assert_eq!([read(text).0.column_names, read(latin1).0.column_names], [["x", name]; 2]);
+    }
     assert_small([gzip(&FREE[..30]), gzip(&FREE[30..])].concat());
 }
 
@@ -122,9 +142,14 @@ fn fixed_names_may_hold_spaces() {
 
 #[test]
 fn the_objective_has_a_sense_and_a_name() {
-    for sense in ["OBJSENSE MAX", "OBJSENSE\n  MAXIMIZE", "objsense\nmax"] {
-        assert!(read(FREE.replace("ROWS", &format!("{sense}\nROWS"))).0.maximise);
+    for sense in ["OBJSENSE MAX", "OBJSENSE\n  MAXIMIZE", "objsense\nmax", "*SENSE:Maximize"] {
+        let (problem, warnings) = read(FREE.replace("ROWS", &format!("{sense}\nROWS")));
+        assert_eq!((problem.sense, &*warnings), (Some(Sense::Maximise), ""), "{sense}");
     }
+    assert_eq!(read(FREE).0.sense, None);
+    assert_eq!(read(format!("*SENSE:Minimize\n{FREE}")).0.sense, Some(Sense::Minimise));
+    let (problem, warnings) = read(format!("*SENSE:Maximize\nOBJSENSE MIN\n{FREE}"));
+    assert!(problem.sense == Some(Sense::Minimise) && warnings.contains("contradicts"));
     let (problem, warnings) = read(FREE.replace("ROWS", "OBJNAME\n cost\nROWS\n N other"));
     assert_eq!(problem.objective, [1.0, 3.0]);
     assert!(warnings.contains("N rows"));
@@ -188,8 +213,8 @@ fn errors_give_the_line_and_the_cause() {
 #[test]
 fn mutations_give_an_error_or_a_sound_problem() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let seeds = [FREE.into(), FIXED.into(), gzip(FREE)];
-    for seed in seeds.iter().cycle().take(9000) {
+    let seeds = [FREE.into(), FIXED.into(), gzip(FREE), CPLEX.into()];
+    for seed in seeds.iter().cycle().take(12_000) {
         let mut bytes = seed.clone();
         for _ in 0..rng.usize(1..4) {
             let (at, from) = (rng.usize(..bytes.len()), rng.usize(..seed.len()));
@@ -200,7 +225,7 @@ fn mutations_give_an_error_or_a_sound_problem() {
                 _ => _ = bytes.splice(at..at, seed[from..].iter().copied().take(rng.usize(..20))),
             }
         }
-        let Ok((problem, _)) = super::parse(Cursor::new(bytes)) else { continue };
+        let Ok((problem, _)) = super::parse(bytes) else { continue };
         for &(row, column, value) in &problem.entries {
             assert!((row as usize) < problem.row_bounds.len());
             assert!((column as usize) < problem.objective.len());
@@ -208,5 +233,79 @@ fn mutations_give_an_error_or_a_sound_problem() {
         }
         let mut bounds = problem.row_bounds.iter().chain(&problem.column_bounds);
         assert!(bounds.all(|&[lower, upper]| lower < INF && upper > -INF));
+    }
+}
+
+#[test]
+fn a_large_file_is_read_in_order_and_its_errors_have_their_lines() {
+    const COLUMNS: u32 = 200_000;
+    let mut text = "ROWS\r\n N cost\r\n L a\r\n G b\r\nCOLUMNS\r\n".to_owned();
+    (0..COLUMNS).for_each(|j| write!(text, " x{j} a {} cost 2\r\n x{j} b -1\r\n", j + 1).unwrap());
+    text += "RHS\r\n x0 a 7\r\nENDATA\r\n";
+    let (problem, _) = read(&text);
+    let entries = (0..COLUMNS).flat_map(|j| [(0, j, f64::from(j + 1)), (1, j, -1.0)]);
+    assert!(problem.entries.into_iter().eq(entries));
+    assert_eq!(problem.row_bounds, [[-INF, 7.0], [0.0, INF]]);
+    assert_refused(text.replace("x190000 b", "x190000 c"), "line 380007: unknown row");
+    assert_refused(text.replace("x190000 b", "x190000 a"), "line 380007: the column has two");
+}
+
+#[test]
+fn spelling_does_not_change_a_problem_in_the_lp_format() {
+    for (from, to) in [
+        ("\n", "\r\n"),
+        ("\n", " \\ a note\r"),
+        ("\\* small *\\\nMinimize\n cost:", "MIN"),
+        ("Minimize\n cost:", "minimise:"),
+        ("Subject To\n", "s.t. "),
+        ("Subject To", "such that:"),
+        ("x + 3 é - 7", "2x-x\n+3é+-7"),
+        ("6 <= 2 x <= 10", "7 < x + 1 + x =< 11"),
+        ("- x <= 1", "-1 x + 0 é\n <= +1"),
+        ("x <= 4", "4 >= x\n é <= +Infinity"),
+        ("Bounds\n x <= 4", "bound 0 <= x <= 4\n0 <= é <= 1e30"),
+        ("End", "bin\ngen\nSemi-Continuous\nsos\nend"),
+    ] {
+        assert_small(CPLEX.replace(from, to));
+    }
+}
+
+#[test]
+fn names_in_the_lp_format_may_look_like_anything_else() {
+    let (problem, warnings) = read(
+        "Maximize\n s1 + 2e1 e2 + 3east + flow[a-b,1] - bin\nst\n end: bin - s1 = 0\n free >= -2\n s1>=1
+Bounds\n bin free\n east = 3\n -inf <= free <= -1\nGenerals\n bin\n e2\nBinaries\n s1\nEnd",
+    );
+    assert_eq!(problem.sense, Some(Sense::Maximise));
+    assert_eq!(problem.column_names, ["s1", "e2", "east", "flow[a-b,1]", "bin", "free"]);
+    assert_eq!(problem.objective, [1.0, 20.0, 3.0, 1.0, -1.0, 0.0]);
+    assert_eq!(problem.row_names, ["end", "c2", "c3"]);
+    assert_eq!(problem.row_bounds, [[0.0, 0.0], [-2.0, INF], [1.0, INF]]);
+    assert_eq!(problem.entries, [(0, 0, -1.0), (0, 4, 1.0), (1, 5, 1.0), (2, 0, 1.0)]);
+    let bounds = [[0.0, 1.0], [0.0, INF], [3.0, 3.0], [0.0, INF], [-INF, INF], [-INF, -1.0]];
+    assert_eq!(problem.column_bounds, bounds);
+    assert!(warnings.contains("relaxation"));
+}
+
+#[test]
+fn errors_in_the_lp_format_give_the_line_and_the_cause() {
+    for (from, to, cause) in [
+        ("Minimize", "Minimal", "line 2: expected Minimize or Maximize"),
+        ("x + 3", "x 3", "line 3: expected a sign"),
+        ("- 7", "+ [ x^2 ] / 2", "line 3: quadratic terms"),
+        ("- 7", "+ 1e999 x", "is infinite"),
+        ("2 x <= 10", "2 x >= 10", "a range needs two"),
+        ("6 <= 2 x <= 10", "2 x <= é", "line 5: expected a number"),
+        ("6 <= 2 x <= 10", "2 x <= 3 é", "line 5: expected the end of the line"),
+        ("6 <= 2 x <= 10", "x = 1 -> é <= 3", "line 5: expected the end of the line"),
+        ("6 <= 2 x <= 10", "2,5 x <= 3", "line 5: expected <=, >= or ="),
+        ("x <= 4", "x >= inf", "infinite bound"),
+        ("End", "SOS\n one: S1:: x:1\nEnd", "line 11: \"SOS\" is not supported"),
+        ("End", "End\n x <= 3", "line 11: there is text after End"),
+    ] {
+        assert_refused(CPLEX.replace(from, to), cause);
+    }
+    for (length, _) in CPLEX.trim_end().char_indices().skip(1) {
+        assert_refused(&CPLEX[..length], "line");
     }
 }

@@ -1,10 +1,10 @@
-// The iteration of restarted, reflected Halpern PDHG, and its measurements. `kernels.rs` has the same
-// layouts, and a twin of each kernel.
+// The iteration of restarted, reflected Halpern PDHG, and its measurements. `layout.rs` has the same
+// layouts, and `kernels.rs` a twin of each kernel.
 
-enum Field { Iterate, Anchor, Candidate, Reflected, Aside, Product, Cost, Lower, Upper, Scale };
+enum Field { Iterate, Anchor, Candidate, Reflected, Aside, Product, Terms, Cost, Lower, Upper, Floor };
 
-enum Sum { PrimalMove, DualMove, Cross, PrimalResidual, DualResidual, PrimalObjective, DualObjective,
-           PrimalDrift, DualDrift, Misfits, SUMS };
+enum Sum { PrimalMove, DualMove, Cross, PrimalDrift, DualDrift, Objective, ObjectiveTerms, RowGap, ColumnGap,
+           GapSquares, RowErrors, ColumnErrors, WorstRow, WorstColumn, SUMS };
 
 struct Step {
     double primal, dual, iterations_since_restart;
@@ -33,7 +33,7 @@ __device__ double sum_over(unsigned lanes, double value) {
     return value;
 }
 
-// One thread's part in a sparse product. `sparse.rs` says how the rows are shared.
+// One thread's part in a sparse product. `shares.rs` says how the rows are shared.
 struct Share {
     static constexpr unsigned PIECE = 64;
 
@@ -47,11 +47,15 @@ struct Share {
     __device__ unsigned row() const { return own.z; }
 
     // True for the one thread that gets the whole row's product. The order of the sum is fixed.
+    template <bool MAGNITUDES = false>
     __device__ bool multiply(const double* vector, double& product) const {
         const unsigned lanes = min(own.w, 32u), lane = threadIdx.x % 32, warp = thread_index() / 32;
         double sum = 0;
 #pragma unroll 4
-        for (unsigned at = own.x; at < own.y; at += lanes) sum = fma(values[at], vector[indices[at]], sum);
+        for (unsigned at = own.x; at < own.y; at += lanes) {
+            const double value = values[at], element = vector[indices[at]];
+            sum = MAGNITUDES ? fma(fabs(value), fabs(element), sum) : fma(value, element, sum);
+        }
         product = sum_over(lanes, sum);
         if (own.w != PIECE) return lanes && lane % lanes == 0;
 
@@ -105,9 +109,7 @@ SPARSE_KERNEL(primal) {
     const double reflected = 2 * candidate - x;
     own(Reflected, j) = reflected;
     own(Iterate, j) = weight * reflected + (1 - weight) * anchor;
-    if (!keeps) return;
-    own(Candidate, j) = candidate;
-    own(Aside, j) = (candidate - free) / step.primal;
+    if (keeps) own(Candidate, j) = candidate;
 }
 
 SPARSE_KERNEL(dual) {
@@ -126,9 +128,34 @@ SPARSE_KERNEL(dual) {
     own(Aside, i) = product;
 }
 
+// A window's iterations between its first and its last, in one block. No row may be in pieces. The
+// threads come in whole warps, so each warp goes through a loop together.
+extern "C" __global__ void __launch_bounds__(1024)
+iterations(const uint4* column_shares, const unsigned* column_indices, const double* column_values,
+           unsigned column_threads, double* columns, unsigned column_count,
+           const uint4* row_shares, const unsigned* row_indices, const double* row_values,
+           unsigned row_threads, double* rows, unsigned row_count, const Step* steps, unsigned end) {
+    const Step step = *steps;
+    for (unsigned position = 2; position < end; ++position) {
+        for (unsigned at = threadIdx.x; at < column_threads; at += blockDim.x)
+            primal_of({column_shares[at], nullptr, column_indices, column_values, nullptr, nullptr},
+                      {columns, column_count}, {rows, row_count}, step, position, false);
+        __syncthreads();
+        for (unsigned at = threadIdx.x; at < row_threads; at += blockDim.x)
+            dual_of({row_shares[at], nullptr, row_indices, row_values, nullptr, nullptr},
+                    {rows, row_count}, {columns, column_count}, step, position, false);
+        __syncthreads();
+    }
+}
+
 SPARSE_KERNEL(multiply_candidate) {
     double product;
     if (share.multiply(&other(Candidate, 0), product)) own(Product, share.row()) = product;
+}
+
+SPARSE_KERNEL(size_terms) {
+    double size;
+    if (share.multiply<true>(&other(Candidate, 0), size)) own(Terms, share.row()) = size;
 }
 
 extern "C" __global__ void restart(double* fields, unsigned len, const Step* step) {
@@ -139,55 +166,64 @@ extern "C" __global__ void restart(double* fields, unsigned len, const Step* ste
 
 __device__ double squared(double value) { return value * value; }
 
-__device__ double or_zero(double bound) { return isinf(bound) ? 0 : bound; }
+// See `quality.rs`.
+__device__ double relative(double error, double stated, double terms, double floor) {
+    const double SLIGHT = 1e-2;
+    return fabs(error) / (fabs(stated) + (stated == 0 ? terms : SLIGHT * terms) + SLIGHT * floor);
+}
 
-// See `feasibility.rs`.
-struct Leeway {
-    double allowed, bound_factor, cost_factor;
+__device__ double combine(int sum, double a, double b) { return sum < WorstRow ? a + b : fmax(a, b); }
 
-    __device__ bool admits(double error, double size, double unit) const {
-        return fabs(error) * unit <= allowed * (1 + fabs(size) * unit);
-    }
-};
+// The first thread of a warp gets the result.
+__device__ double combine_warp(int sum, double value) {
+    for (unsigned offset = 16; offset; offset /= 2) value = combine(sum, value, __shfl_down_sync(~0u, value, offset));
+    return value;
+}
 
 // Each warp writes its part of each sum.
 extern "C" __global__ void measure(const double* column_fields, unsigned column_count,
-                                   const double* row_fields, unsigned row_count, const Leeway* leeway,
-                                   double* parts) {
+                                   const double* row_fields, unsigned row_count, double* parts) {
     const Side<const double> column = {column_fields, column_count}, row = {row_fields, row_count};
     const unsigned stride = gridDim.x * blockDim.x;
     double sums[SUMS] = {};
     for (unsigned j = thread_index(); j < column_count; j += stride) {
-        const double x = column(Candidate, j), cost = column(Cost, j), multiplier = column(Aside, j);
-        const double reduced = cost - column(Product, j);
+        const double x = column(Candidate, j), cost = column(Cost, j), reduced = cost - column(Product, j);
+        const bool has_room = reduced > 0 ? x > column(Lower, j) : x < column(Upper, j);
+        const double residual = has_room ? reduced : 0;
         sums[PrimalMove] += squared(column(Reflected, j) - x);
-        sums[DualResidual] += squared(column(Scale, j) * (reduced - multiplier));
-        sums[PrimalObjective] += cost * x;
-        sums[DualObjective] += multiplier * x;
         sums[PrimalDrift] += squared(x - column(Anchor, j));
-        sums[Misfits] += isinf(column(reduced > 0 ? Lower : Upper, j)) &&
-                         !leeway->admits(reduced, cost, column(Scale, j) / leeway->cost_factor);
+        sums[Objective] += cost * x;
+        sums[ObjectiveTerms] += fabs(cost * x);
+        sums[ColumnGap] += residual * x;
+        sums[GapSquares] += squared(residual * x);
+        const double error = relative(residual, cost, column(Terms, j), column(Floor, j));
+        sums[ColumnErrors] += squared(error);
+        sums[WorstColumn] = fmax(sums[WorstColumn], error);
     }
     for (unsigned i = thread_index(); i < row_count; i += stride) {
         const double y = row(Candidate, i), move = row(Reflected, i) - y, activity = row(Product, i);
         const double lower = row(Lower, i), upper = row(Upper, i), nearest = clamp(activity, lower, upper);
+        const double gap = y == 0 ? 0 : y * (activity - (y > 0 ? lower : upper));
         sums[DualMove] += squared(move);
         sums[Cross] += move * (row(Aside, i) - activity);
-        sums[PrimalResidual] += squared(row(Scale, i) * (activity - nearest));
-        sums[DualObjective] += y * or_zero(y > 0 ? lower : upper);
         sums[DualDrift] += squared(y - row(Anchor, i));
-        sums[Misfits] += !leeway->admits(activity - nearest, nearest, row(Scale, i) / leeway->bound_factor);
+        sums[RowGap] += gap;
+        sums[GapSquares] += squared(gap);
+        const double error = relative(activity - nearest, nearest, row(Terms, i), row(Floor, i));
+        sums[RowErrors] += squared(error);
+        sums[WorstRow] = fmax(sums[WorstRow], error);
     }
     for (int sum = 0; sum < SUMS; ++sum) {
-        const double part = sum_over(32, sums[sum]);
+        const double part = combine_warp(sum, sums[sum]);
         if (threadIdx.x % 32 == 0) parts[thread_index() / 32 * SUMS + sum] = part;
     }
 }
 
-// A warp for each sum adds up its parts, into one row of the totals.
+// A warp for each sum combines its parts, into one row of the totals.
 extern "C" __global__ void total(const double* parts, unsigned warps, double* totals, unsigned row) {
-    double sum = 0;
-    for (unsigned warp = threadIdx.x; warp < warps; warp += 32) sum += parts[warp * SUMS + blockIdx.x];
-    sum = sum_over(32, sum);
-    if (threadIdx.x == 0) totals[row * SUMS + blockIdx.x] = sum;
+    const int sum = blockIdx.x;
+    double value = 0;
+    for (unsigned warp = threadIdx.x; warp < warps; warp += 32) value = combine(sum, value, parts[warp * SUMS + sum]);
+    value = combine_warp(sum, value);
+    if (threadIdx.x == 0) totals[row * SUMS + sum] = value;
 }

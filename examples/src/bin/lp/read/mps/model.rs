@@ -1,11 +1,11 @@
 //! Collects what the sections say of rows and columns, and makes a problem of it.
 
-use std::collections::HashMap;
-
 use anyhow::{Context, Result, bail, ensure};
+use rustc_hash::FxHashMap;
+use smol_str::SmolStr;
 
-use super::fields::limit;
-use crate::problem::Problem;
+use crate::problem::{Problem, Sense};
+use crate::read::{check_infinities, limit};
 
 const INF: f64 = f64::INFINITY;
 
@@ -18,12 +18,17 @@ enum Kind {
     Equal,
 }
 
-struct Row {
+/// What each entry needs of its row. It is small, since a large file visits the rows at random.
+struct Target {
     kind: Kind,
     /// The row's place among the constraints, if it is one.
     index: u32,
-    /// A column's entries are adjacent, so this is enough to find a repeated one.
-    last_column: Option<u32>,
+    /// Counted from one. A column's entries are adjacent, so this is enough to find a repeated one.
+    last_column: u32,
+}
+
+struct Row {
+    kind: Kind,
     rhs: Option<f64>,
     range: Option<f64>,
 }
@@ -43,6 +48,14 @@ impl Row {
     }
 }
 
+/// One pair of a line in COLUMNS.
+#[derive(Clone, Copy)]
+pub(super) struct Entry<'a> {
+    pub(super) name: &'a str,
+    pub(super) row: usize,
+    pub(super) value: f64,
+}
+
 struct Column {
     cost: f64,
     bounds: [Option<f64>; 2],
@@ -51,15 +64,16 @@ struct Column {
 
 #[derive(Default)]
 pub(super) struct Model {
-    pub(super) maximise: Option<bool>,
+    pub(super) sense: Option<Sense>,
     /// Named by OBJNAME, or else the first N row.
     pub(super) objective_name: Option<String>,
     rows: Vec<Row>,
-    row_indices: HashMap<Box<str>, usize>,
-    row_names: Vec<String>,
+    targets: Vec<Target>,
+    row_indices: FxHashMap<SmolStr, usize>,
+    row_names: Vec<SmolStr>,
     columns: Vec<Column>,
-    column_indices: HashMap<Box<str>, usize>,
-    column_names: Vec<String>,
+    column_indices: FxHashMap<SmolStr, usize>,
+    column_names: Vec<SmolStr>,
     entries: Vec<(u32, u32, f64)>,
 }
 
@@ -86,7 +100,8 @@ impl Model {
         let earlier = self.row_indices.insert(name.into(), self.rows.len());
         ensure!(earlier.is_none(), "row {name:?} is declared twice");
         let index = u32::try_from(self.row_names.len()).context("too many rows")?;
-        self.rows.push(Row { kind, index, last_column: None, rhs: None, range: None });
+        self.rows.push(Row { kind, rhs: None, range: None });
+        self.targets.push(Target { kind, index, last_column: 0 });
         if !matches!(kind, Kind::Objective | Kind::Unused) {
             self.row_names.push(name.into());
         }
@@ -109,14 +124,17 @@ impl Model {
             self.column_names.push(name.into());
             self.columns.push(Column { cost: 0.0, bounds: [None; 2], marked_integer });
         }
-        u32::try_from(self.columns.len() - 1).context("too many columns")
+        Ok(u32::try_from(self.columns.len()).context("too many columns")? - 1)
     }
 
-    pub(super) fn add_entry(&mut self, name: &str, column: u32, value: f64) -> Result<()> {
-        let row = self.row(name)?;
-        let row = &mut self.rows[row];
+    pub(super) fn add_entry(
+        &mut self,
+        Entry { name, row, value }: Entry<'_>,
+        column: u32,
+    ) -> Result<()> {
+        let row = &mut self.targets[row];
         ensure!(value.is_finite(), "the coefficient in row {name:?} is infinite");
-        let repeated = row.last_column.replace(column) == Some(column);
+        let repeated = std::mem::replace(&mut row.last_column, column + 1) == column + 1;
         ensure!(!repeated, "the column has two entries in row {name:?}");
         match row.kind {
             Kind::Objective => self.columns[column as usize].cost = value,
@@ -183,7 +201,7 @@ impl Model {
             warnings.push("there is no N row, so the objective is zero".into());
         }
         Problem {
-            maximise: self.maximise.unwrap_or(false),
+            sense: self.sense,
             objective: self.columns.iter().map(|column| column.cost).collect(),
             constant: objective.and_then(|row| row.rhs).map_or(0.0, |rhs| 0.0 - rhs),
             entries: self.entries,
@@ -193,10 +211,4 @@ impl Model {
             column_names: self.column_names,
         }
     }
-}
-
-/// Also refuses the NaN that an infinite range makes of an infinite right-hand side.
-fn check_infinities(name: &str, [lower, upper]: [f64; 2]) -> Result<()> {
-    ensure!(lower < INF && upper > -INF, "{name:?} gets an infinite bound that no value can meet");
-    Ok(())
 }

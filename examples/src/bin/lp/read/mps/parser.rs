@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::fields::{Layout, is_comment, limit, number};
-use super::lines::Lines;
-use super::model::Model;
+use super::fields::{Layout, is_comment, number};
+use super::model::{Entry, Model};
 use super::section::Section;
-use crate::problem::Problem;
+use crate::problem::{Problem, Sense};
+use crate::read::{RELAXED, limit};
 
-const RELAXED: &str = "the problem has integer variables; its LP relaxation is solved";
+/// A column, and one or two of its entries.
+pub(super) type Entries<'a> = (&'a str, Entry<'a>, Option<Entry<'a>>);
 
 pub(super) struct Parser {
     layout: Layout,
@@ -21,7 +22,9 @@ pub(super) struct Parser {
     in_other_set: bool,
     in_integers: bool,
     model: Model,
-    line: u64,
+    /// `PuLP` has no other way to state it.
+    commented_sense: Option<Sense>,
+    pub(super) line: u64,
     /// Each warning once, with the first line that earned it.
     warnings: Vec<(u64, &'static str)>,
 }
@@ -35,22 +38,42 @@ impl Parser {
             in_other_set: false,
             in_integers: false,
             model: Model::default(),
+            commented_sense: None,
             line: 0,
             warnings: Vec::new(),
         }
     }
 
-    /// Reads past ENDATA to the very end, which is where gzip keeps its checksum.
-    pub(super) fn parse(mut self, lines: &mut Lines) -> Result<(Problem, Vec<String>)> {
-        while let Some((number, line)) = lines.next()? {
-            self.line = number;
-            self.read_line(&line)?;
+    /// What a line would add if it came in COLUMNS, unless it is in any way special. It changes nothing, so it can run ahead.
+    pub(super) fn entries<'a>(&self, line: &'a str) -> Option<Entries<'a>> {
+        let is_plain = self.sections.last() == Some(&Section::Columns)
+            && line.starts_with([' ', '\t'])
+            && !line.trim_ascii_start().starts_with('*');
+        self.pairs(&is_plain.then(|| self.layout.split(line))?.ok()?).ok()
+    }
+
+    pub(super) fn take(&mut self, line: &str, entries: Option<Entries<'_>>) -> Result<()> {
+        self.line += 1;
+        match entries.filter(|_| self.sections.last() == Some(&Section::Columns)) {
+            Some(entries) => self.add(entries),
+            None => self.read_line(line.trim_end_matches(['\x1a', ' ', '\t', '\x0c'])),
         }
+    }
+
+    pub(super) fn check_end(&self) -> Result<()> {
         let last = self.sections.last().context("the file is empty, or holds only comments")?;
         ensure!(*last == Section::End, "the file ends without ENDATA, so it may be truncated");
-        let mut warnings =
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> (Problem, Vec<String>) {
+        let mut warnings: Vec<_> =
             self.warnings.iter().map(|(line, text)| format!("line {line}: {text}")).collect();
-        Ok((self.model.finish(&mut warnings), warnings))
+        if self.model.sense.zip(self.commented_sense).is_some_and(|(a, b)| a != b) {
+            warnings.push("OBJSENSE is obeyed, although a *SENSE comment contradicts it".into());
+        }
+        self.model.sense = self.model.sense.or(self.commented_sense);
+        (self.model.finish(&mut warnings), warnings)
     }
 
     fn warn(&mut self, text: &'static str) {
@@ -63,8 +86,10 @@ impl Parser {
         let text = line.trim_ascii_start();
         let indented = text.len() < line.len();
         if text.is_empty() || is_comment(text, indented) {
-            if text.eq_ignore_ascii_case("*SENSE:Maximize") {
-                self.warn("a comment asks to maximise, but only OBJSENSE sets the sense");
+            if let Some((key, word)) = text.split_once(':')
+                && key.trim_start_matches(['*', ' ']).eq_ignore_ascii_case("SENSE")
+            {
+                self.commented_sense = self.commented_sense.or(sense_named(word.trim()));
             }
             return Ok(());
         }
@@ -120,7 +145,7 @@ impl Parser {
         let has_sets = matches!(section, Section::Rhs | Section::Ranges | Section::Bounds);
         ensure!(has_sets || !seen(section), "there is a second {word} section");
         if self.sections.last() == Some(&Section::Sense) {
-            ensure!(self.model.maximise.is_some(), "OBJSENSE is not followed by MAX or MIN");
+            ensure!(self.model.sense.is_some(), "OBJSENSE is not followed by MAX or MIN");
         }
         match section {
             Section::ObjectiveName => ensure!(!seen(Section::Rows), "{word} must precede ROWS"),
@@ -142,12 +167,9 @@ impl Parser {
     }
 
     fn sense(&mut self, word: &str) -> Result<()> {
-        let maximise = match word.to_ascii_uppercase().as_str() {
-            "MAX" | "MAXIMIZE" | "MAXIMISE" => true,
-            "MIN" | "MINIMIZE" | "MINIMISE" => false,
-            _ => bail!("expected MAX or MIN, found {word:?}"),
-        };
-        ensure!(self.model.maximise.replace(maximise).is_none(), "the sense is given twice");
+        let sense =
+            sense_named(word).with_context(|| format!("expected MAX or MIN, found {word:?}"))?;
+        ensure!(self.model.sense.replace(sense).is_none(), "the sense is given twice");
         Ok(())
     }
 
@@ -166,16 +188,29 @@ impl Parser {
                     _ => bail!("the marker {kind:?} is not supported"),
                 };
                 self.warn(RELAXED);
+                Ok(())
             }
-            [name, ref pairs @ ..] if matches!(pairs.len(), 2 | 4) => {
-                let column = self.model.enter_column(name, self.in_integers)?;
-                for pair in pairs.chunks_exact(2) {
-                    self.model.add_entry(pair[0], column, number(pair[1])?)?;
-                }
+            ref fields => self.add(self.pairs(fields)?),
+        }
+    }
+
+    fn pairs<'a>(&self, fields: &[&'a str]) -> Result<Entries<'a>> {
+        let entry = |name, value| -> Result<_> {
+            Ok(Entry { name, value: number(value)?, row: self.model.row(name)? })
+        };
+        match *fields {
+            [column, row, value] => Ok((column, entry(row, value)?, None)),
+            [column, row, value, other_row, other_value] => {
+                Ok((column, entry(row, value)?, Some(entry(other_row, other_value)?)))
             }
             _ => bail!("expected a column, then one or two pairs of a row and a value"),
         }
-        Ok(())
+    }
+
+    fn add(&mut self, (column, first, second): Entries<'_>) -> Result<()> {
+        let column = self.model.enter_column(column, self.in_integers)?;
+        self.model.add_entry(first, column)?;
+        second.map_or(Ok(()), |it| self.model.add_entry(it, column))
     }
 
     /// A `$` after a value opens a comment, unless it starts the name of a row.
@@ -274,5 +309,13 @@ impl Parser {
             });
         }
         !self.in_other_set
+    }
+}
+
+fn sense_named(word: &str) -> Option<Sense> {
+    match word.to_ascii_uppercase().as_str() {
+        "MAX" | "MAXIMIZE" | "MAXIMISE" => Some(Sense::Maximise),
+        "MIN" | "MINIMIZE" | "MINIMISE" => Some(Sense::Minimise),
+        _ => None,
     }
 }

@@ -1,6 +1,6 @@
 //! A matrix's norm, by Lanczos's method, which needs far fewer products than the power method.
 
-use crate::sparse::Csr;
+use crate::sparse::{Csr, dot};
 
 /// The estimate rises with each step. It stands once it has risen by less than this part of itself
 /// in [`PATIENCE`] steps.
@@ -8,12 +8,8 @@ const SETTLED: f64 = 1e-6;
 const PATIENCE: usize = 10;
 const MAX_STEPS: usize = 1000;
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
 /// The largest singular value, from below.
-pub(crate) fn norm(matrix: &Csr, transposed: &Csr) -> f64 {
+pub(super) fn norm(matrix: &Csr, transposed: &Csr) -> f64 {
     let random = &mut fastrand::Rng::with_seed(1);
     let mut vector: Vec<_> = (0..matrix.rows()).map(|_| random.f64() - 0.5).collect();
     let (mut previous, mut length) = (vec![0.0; vector.len()], dot(&vector, &vector).sqrt());
@@ -21,7 +17,7 @@ pub(crate) fn norm(matrix: &Csr, transposed: &Csr) -> f64 {
     let mut coupling = 0.0;
     for step in 1..=MAX_STEPS {
         let unit: Vec<_> = vector.iter().map(|value| value / length).collect();
-        vector = matrix.times(&transposed.times(&unit).collect::<Vec<_>>()).collect();
+        vector = matrix.times(&transposed.times(&unit));
         let diagonal = dot(&unit, &vector);
         for ((value, unit), previous) in vector.iter_mut().zip(&unit).zip(&previous) {
             *value -= diagonal * unit + coupling * previous;

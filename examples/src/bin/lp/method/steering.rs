@@ -1,0 +1,115 @@
+//! What the host decides between two windows: whether to restart, and with which step sizes.
+
+use super::layout::{Step, Sums};
+
+pub(crate) struct Steering {
+    step_size: f64,
+    window: f64,
+    iterations: f64,
+    since_restart: f64,
+    /// The fixed-point error of the first iteration after the latest restart.
+    first_error: f64,
+    /// The same, at the end of the previous window.
+    previous_error: f64,
+    weight: PrimalWeight,
+}
+
+impl Steering {
+    pub(crate) fn new(step_size: f64, window: u32) -> Self {
+        Self {
+            step_size,
+            window: window.into(),
+            iterations: 0.0,
+            since_restart: 0.0,
+            first_error: 0.0,
+            previous_error: f64::INFINITY,
+            weight: PrimalWeight { value: 1.0, gain: 1.0, swing: 0.0 },
+        }
+    }
+
+    /// For the next window. The first one restarts too, from the zeros that it is at.
+    pub(crate) fn step(&self) -> Step {
+        Step {
+            primal: self.step_size / self.weight.value,
+            dual: self.step_size * self.weight.value,
+            iterations_since_restart: self.since_restart,
+            restarts: (self.since_restart == 0.0).into(),
+        }
+    }
+
+    /// Gives whether the error has hardly fallen since the last restart, as it does not where there is no optimum.
+    pub(crate) fn after_window(&mut self, [first, last]: &[Sums; 2]) -> bool {
+        if self.since_restart == 0.0 {
+            self.first_error = self.fixed_point_error(first);
+        }
+        self.iterations += self.window;
+        self.since_restart += self.window;
+
+        let error = self.fixed_point_error(last);
+        let has_turned = error > std::mem::replace(&mut self.previous_error, error);
+        let needed_gain = if has_turned { 0.5 } else { 0.2 };
+        if error <= needed_gain * self.first_error
+            || self.since_restart >= 0.36 * self.iterations
+            || self.weight.is_far_off(last)
+        {
+            self.weight.update(last);
+            (self.since_restart, self.previous_error) = (0.0, f64::INFINITY);
+        }
+        error > 0.5 * self.first_error
+    }
+
+    fn fixed_point_error(&self, sums: &Sums) -> f64 {
+        let moves = self.weight.value * sums.primal_move + sums.dual_move / self.weight.value;
+        (moves + 2.0 * self.step_size * sums.cross).max(0.0).sqrt()
+    }
+}
+
+/// The ratio of the two step sizes is its square. It follows the ratio of the distances that the two sides have moved.
+struct PrimalWeight {
+    value: f64,
+    /// It halves whenever a wide swing turns back, so that the weight cannot go round in circles.
+    gain: f64,
+    /// The logarithm of its change since it last turned.
+    swing: f64,
+}
+
+impl PrimalWeight {
+    const MOST_STEP: f64 = 1e3;
+    const WIDE_SWING: f64 = 1e3;
+    const FAR_OFF: f64 = 1e4;
+    /// Without an optimum it would grow or shrink for ever.
+    const LIMIT: f64 = 1e30;
+
+    fn shortfall(&self, sums: &Sums) -> f64 {
+        (sums.dual_drift / sums.primal_drift).sqrt() / self.value
+    }
+
+    /// A loose row or a penalty can make it so, and then a restart must not wait.
+    fn is_far_off(&self, sums: &Sums) -> bool {
+        let shortfall = self.shortfall(sums);
+        self.gain > 0.1
+            && ((shortfall > Self::FAR_OFF && self.value < Self::LIMIT)
+                || (shortfall.recip() > Self::FAR_OFF && self.value > Self::LIMIT.recip()))
+    }
+
+    fn update(&mut self, sums: &Sums) {
+        // A side that has not moved, or has no error, makes a ratio zero, infinite or undefined.
+        let log = |ratio: f64, most: f64| {
+            if ratio.is_nan() { 0.0 } else { ratio.clamp(most.recip(), most).ln() }
+        };
+        // A heavier weight favours the rows, which may be violated, or slack although they have a price.
+        let terms = sums.objective_terms + sums.row_gap.abs() + sums.column_gap.abs();
+        let rows = sums.worst_row.max(sums.row_gap.abs() / terms);
+        let columns = sums.worst_column.max(sums.column_gap.abs() / terms);
+        let lag = log(rows / columns, Self::FAR_OFF);
+        let change = 0.7 * log(self.shortfall(sums), Self::MOST_STEP) + 0.1 * lag;
+        if change * self.swing < 0.0
+            && std::mem::take(&mut self.swing).abs() > Self::WIDE_SWING.ln()
+        {
+            self.gain /= 2.0;
+        }
+        self.swing += self.gain * change;
+        self.value =
+            (self.value * (self.gain * change).exp()).clamp(Self::LIMIT.recip(), Self::LIMIT);
+    }
+}

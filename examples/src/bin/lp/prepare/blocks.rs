@@ -1,0 +1,114 @@
+//! Chooses the units that the matrix leaves open.
+//!
+//! In a block of rows and columns that no entry joins to the rest, the bounds can grow as the costs shrink, with the same matrix.
+//! Here each block gets bounds and costs of one size, so that one primal weight serves them all.
+
+use super::{Scaled, Side};
+use crate::sparse::ROUNDING;
+
+/// The magnitudes of a block's bounds or costs, without the zeros and infinities.
+#[derive(Default)]
+struct Sizes {
+    all: Vec<f64>,
+    /// The norm of those that the starting point must move for. A loose row or a penalty says nothing of the solution's size.
+    pressing: f64,
+}
+
+impl Sizes {
+    fn add(&mut self, values: impl IntoIterator<Item = f64>, pressing: f64) {
+        self.all.extend(values.into_iter().filter(|it| it.is_normal()).map(f64::abs));
+        self.pressing = self.pressing.hypot(pressing);
+    }
+
+    /// A small one of them, and a guess at the solution's norm.
+    fn summary(mut self) -> Option<[f64; 2]> {
+        let count = u32::try_from(self.all.len()).ok().filter(|&it| it > 0)?;
+        let small = *self.all.select_nth_unstable_by(count as usize / 10, f64::total_cmp).1;
+        Some(if self.pressing > 0.0 {
+            [small.min(self.pressing), self.pressing]
+        } else {
+            [small, small * f64::from(count).sqrt()]
+        })
+    }
+}
+
+pub(super) fn balance(Scaled { rows, columns, objective, .. }: &mut Scaled) {
+    let (blocks, count) = blocks(rows, columns.costs.len());
+    let (of_column, of_row) = blocks.split_at(columns.costs.len());
+    let nearest = |value: f64, [lower, upper]: [f64; 2]| value.max(lower).min(upper);
+    let start: Vec<_> = columns.bounds.iter().map(|&it| nearest(0.0, it)).collect();
+
+    let mut sizes: Vec<[Sizes; 2]> = (0..count).map(|_| Default::default()).collect();
+    let activities = rows.matrix.map_rows(|i| rows.matrix.sum_and_size(i, &start));
+    for ((&block, &sides), [activity, terms]) in of_row.iter().zip(&rows.bounds).zip(activities) {
+        let excess = (activity - nearest(activity, sides)).abs();
+        sizes[block][0].add(sides, if excess > ROUNDING * terms { excess } else { 0.0 });
+    }
+    for (j, &block) in of_column.iter().enumerate() {
+        let (cost, bounds) = (columns.costs[j], columns.bounds[j]);
+        let has_room = if cost > 0.0 { start[j] > bounds[0] } else { start[j] < bounds[1] };
+        sizes[block][0].add(bounds, 0.0);
+        sizes[block][1].add([cost], if has_room { cost } else { 0.0 });
+    }
+    let sizes: Vec<_> = sizes.into_iter().map(|it| it.map(Sizes::summary)).collect();
+
+    // A block without bounds or without costs has the optimum zero.
+    let both = sizes.iter().filter_map(|&[bounds, costs]| bounds.zip(costs));
+    let scale =
+        both.clone().map(|(bounds, costs)| bounds[1] * costs[1]).reduce(f64::max).unwrap_or(1.0);
+    let floor = both.map(|(bounds, costs)| bounds[0] * costs[0] / scale).reduce(f64::min);
+    (objective.scale, objective.floor) = (objective.scale * scale, floor.unwrap_or(1.0));
+
+    // What multiplies a block's bounds, and its floors for the rows and for the columns.
+    let units = |block: usize| {
+        let [bounds, costs] = sizes[block];
+        let factor = match (bounds, costs) {
+            (Some(bounds), Some(costs)) => (costs[1] / scale).sqrt() / bounds[1].sqrt(),
+            (Some(bounds), None) => bounds[1].recip(),
+            (None, Some(costs)) => costs[1] / scale,
+            (None, None) => 1.0,
+        };
+        (
+            factor,
+            bounds.map_or(1.0, |it| it[0] * factor),
+            costs.map_or(1.0, |it| it[0] / scale / factor),
+        )
+    };
+    for (i, (factor, floor, _)) in of_row.iter().map(|&it| units(it)).enumerate() {
+        rows.bounds[i] = rows.bounds[i].map(|it| it * factor);
+        rows.scales[i] /= factor;
+        rows.floors.push(floor);
+    }
+    for (j, (factor, _, floor)) in of_column.iter().map(|&it| units(it)).enumerate() {
+        columns.bounds[j] = columns.bounds[j].map(|it| it * factor);
+        columns.costs[j] /= scale * factor;
+        columns.scales[j] *= factor;
+        columns.floors.push(floor);
+    }
+}
+
+/// The block of each column and then of each row, and how many there are.
+fn blocks(rows: &Side, columns: usize) -> (Vec<usize>, usize) {
+    // Each points to an earlier one of its block, or to itself.
+    let mut links: Vec<_> = (0..columns + rows.bounds.len()).collect();
+    let first = |links: &mut [usize], mut at: usize| {
+        while links[at] != at {
+            links[at] = links[links[at]];
+            at = links[at];
+        }
+        at
+    };
+    for row in 0..rows.bounds.len() {
+        for (column, _) in rows.matrix.row(row) {
+            let (a, b) = (first(&mut links, columns + row), first(&mut links, column));
+            links[a.max(b)] = a.min(b);
+        }
+    }
+    let mut count = 0;
+    for at in 0..links.len() {
+        let is_first = links[at] == at;
+        links[at] = if is_first { count } else { links[links[at]] };
+        count += usize::from(is_first);
+    }
+    (links, count)
+}
