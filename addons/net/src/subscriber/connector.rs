@@ -41,8 +41,8 @@ impl Subscriber {
         // What a frozen process has not read then still fits in its socket, with the end of the stream.
         let window =
             if when_full == Policy::Wait { queue_depth.unwrap_or(usual) } else { usual.min(16) };
-        self.state.lock().terms =
-            Some((Hello { when_full, window, ..hello(topic.own_group()) }, expected));
+        self.state.lock().expected = Some(expected);
+        self.state.lock().terms = Some(Hello { when_full, window, ..hello(topic.own_group()) });
 
         let title = topic.title();
         let cannot =

@@ -28,7 +28,9 @@ pub(crate) struct Subscriber {
 #[derive(Default)]
 struct State {
     /// From the start of its session to the end.
-    terms: Option<(Hello, Expected)>,
+    terms: Option<Hello>,
+    /// It outlasts those. To refuse the samples that are still under way would close the connection before the farewell.
+    expected: Option<Expected>,
     connection: Option<Connection>,
     queue: VecDeque<Arrived>,
     /// Whether the stream has.
@@ -75,7 +77,7 @@ impl Subscriber {
 
     pub(crate) fn take(&self) -> Option<Arrived> {
         let state = &mut *self.state.lock();
-        let (arrived, (terms, _)) = (state.queue.pop_front()?, state.terms.as_ref()?);
+        let (arrived, terms) = (state.queue.pop_front()?, state.terms.as_ref()?);
         state.report.samples += 1;
         let connection = state
             .connection

@@ -33,7 +33,7 @@ pub(super) struct Connection {
 
 impl End for Subscriber {
     fn expected(&self) -> Expected {
-        self.state.lock().terms.as_ref().map_or(Expected::None, |it| it.1)
+        self.state.lock().expected.unwrap_or(Expected::None)
     }
 
     fn handle(&self, id: u64, event: Event) {
@@ -41,7 +41,7 @@ impl End for Subscriber {
         let is_greeted = state.connection.as_ref().filter(|it| it.id == id).map(|it| it.is_greeted);
         let fault = match (event, is_greeted) {
             (Event::Opened(link), _) => {
-                let Some((hello, _)) = &state.terms else { return };
+                let Some(hello) = &state.terms else { return };
                 link.send((Kind::Hello, hello.to_bytes()));
                 let (is_greeted, shares, received, taken, told, dropped, slots) =
                     Default::default();
@@ -82,7 +82,7 @@ impl End for Subscriber {
 impl Subscriber {
     /// Gives what it has sent, if that is against the rules.
     fn hear(&self, state: &mut State, mut message: Message) -> Result<(), String> {
-        let (Some(connection), Some((own, _))) = (&mut state.connection, &state.terms) else {
+        let (Some(connection), Some(own)) = (&mut state.connection, &state.terms) else {
             return Ok(());
         };
         let (header, is_local) = (message.header, connection.link.is_local);
