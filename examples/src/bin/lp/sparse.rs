@@ -10,6 +10,7 @@ pub(crate) const ROUNDING: f64 = 1e-12;
 /// Fewer rows or columns are not worth another thread.
 const PER_THREAD: usize = 4096;
 
+#[derive(Clone)]
 pub(crate) struct Csr {
     pub(crate) starts: Vec<u32>,
     pub(crate) indices: Vec<u32>,
@@ -69,8 +70,8 @@ impl Csr {
         self.map_rows(|row| self.terms(row, vector).sum())
     }
 
-    /// Divides each entry by its row's scale and by its column's.
-    pub(crate) fn divide(&mut self, rows: &[f64], columns: &[f64]) {
+    /// Gives each entry a new value, from its row, its column and its old one.
+    pub(crate) fn update(&mut self, new: impl Fn(usize, usize, f64) -> f64 + Sync) {
         let mut rest = &mut self.values[..];
         let by_row =
             self.starts.windows(2).map(|it| rest.split_off_mut(..(it[1] - it[0]) as usize));
@@ -79,7 +80,7 @@ impl Csr {
             for (value, &column) in
                 values.iter_mut().zip(&self.indices[self.starts[row] as usize..])
             {
-                *value /= rows[row] * columns[column as usize];
+                *value = new(row, column as usize, *value);
             }
         });
     }

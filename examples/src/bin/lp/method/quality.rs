@@ -12,7 +12,7 @@ const OUTLIER: f64 = 10.0;
 
 /// The error of a row's activity or of a column's price, as a part of the side or cost that was `stated`, or else of its terms.
 pub(super) fn relative(error: f64, stated: f64, terms: f64, floor: f64) -> f64 {
-    let terms = if stated == 0.0 { terms } else { SLIGHT * terms };
+    let terms = if stated.abs() < SLIGHT * floor { terms } else { SLIGHT * terms };
     error.abs() / (stated.abs() + terms + SLIGHT * floor)
 }
 

@@ -6,29 +6,42 @@
 use super::{Scaled, Side};
 use crate::sparse::ROUNDING;
 
-/// The magnitudes of a block's bounds or costs, without the zeros and infinities.
+/// A bound or cost is taken for rounding noise if it is below the first in the user's units, and below the second as a part of
+/// its block's largest. It stays in the problem, but says nothing of sizes.
+const NOISE: [f64; 2] = [1e-10, 1e-14];
+
+/// A bound or a cost that is neither zero nor infinite.
+struct Stated {
+    size: f64,
+    is_tiny: bool,
+}
+
+/// A block's bounds or its costs.
 #[derive(Default)]
 struct Sizes {
-    all: Vec<f64>,
-    /// The norm of those that the starting point must move for. A loose row or a penalty says nothing of the solution's size.
-    pressing: f64,
+    all: Vec<Stated>,
+    /// What the starting point must move for. A loose row or a penalty says nothing of the solution's size.
+    pressing: Vec<Stated>,
 }
 
 impl Sizes {
-    fn add(&mut self, values: impl IntoIterator<Item = f64>, pressing: f64) {
-        self.all.extend(values.into_iter().filter(|it| it.is_normal()).map(f64::abs));
-        self.pressing = self.pressing.hypot(pressing);
+    /// `unit` takes them to the user's units.
+    fn add(&mut self, values: impl IntoIterator<Item = f64>, pressing: f64, unit: f64) {
+        let stated = |it: f64| {
+            it.is_normal().then(|| Stated { size: it.abs(), is_tiny: it.abs() * unit < NOISE[0] })
+        };
+        self.all.extend(values.into_iter().filter_map(stated));
+        self.pressing.extend(stated(pressing));
     }
 
-    /// A small one of them, and a guess at the solution's norm.
-    fn summary(mut self) -> Option<[f64; 2]> {
-        let count = u32::try_from(self.all.len()).ok().filter(|&it| it > 0)?;
-        let small = *self.all.select_nth_unstable_by(count as usize / 10, f64::total_cmp).1;
-        Some(if self.pressing > 0.0 {
-            [small.min(self.pressing), self.pressing]
-        } else {
-            [small, small * f64::from(count).sqrt()]
-        })
+    /// The smallest of them, and a guess at the solution's norm.
+    fn summary(self) -> Option<[f64; 2]> {
+        let largest = self.all.iter().map(|it| it.size).reduce(f64::max)?;
+        let [all, pressing] = [&self.all, &self.pressing].map(|it| {
+            it.iter().filter(|it| !it.is_tiny || it.size >= NOISE[1] * largest).map(|it| it.size)
+        });
+        let smallest = all.reduce(f64::min)?;
+        Some([smallest, pressing.reduce(f64::hypot).unwrap_or(smallest)])
     }
 }
 
@@ -40,15 +53,20 @@ pub(super) fn balance(Scaled { rows, columns, objective, .. }: &mut Scaled) {
 
     let mut sizes: Vec<[Sizes; 2]> = (0..count).map(|_| Default::default()).collect();
     let activities = rows.matrix.map_rows(|i| rows.matrix.sum_and_size(i, &start));
-    for ((&block, &sides), [activity, terms]) in of_row.iter().zip(&rows.bounds).zip(activities) {
+    for (i, (&block, [activity, terms])) in of_row.iter().zip(activities).enumerate() {
+        let sides = rows.bounds[i];
         let excess = (activity - nearest(activity, sides)).abs();
-        sizes[block][0].add(sides, if excess > ROUNDING * terms { excess } else { 0.0 });
+        sizes[block][0].add(
+            sides,
+            if excess > ROUNDING * terms { excess } else { 0.0 },
+            rows.scales[i],
+        );
     }
     for (j, &block) in of_column.iter().enumerate() {
         let (cost, bounds) = (columns.costs[j], columns.bounds[j]);
         let has_room = if cost > 0.0 { start[j] > bounds[0] } else { start[j] < bounds[1] };
-        sizes[block][0].add(bounds, 0.0);
-        sizes[block][1].add([cost], if has_room { cost } else { 0.0 });
+        sizes[block][0].add(bounds, 0.0, columns.scales[j].recip());
+        sizes[block][1].add([cost], if has_room { cost } else { 0.0 }, columns.scales[j]);
     }
     let sizes: Vec<_> = sizes.into_iter().map(|it| it.map(Sizes::summary)).collect();
 

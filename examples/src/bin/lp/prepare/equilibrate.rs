@@ -8,6 +8,12 @@ const RUIZ_PASSES: usize = 3;
 /// The mean error of a row's or column's logarithm at which least squares stop.
 const SETTLED: f64 = 1e-3;
 const MAX_STEPS: usize = 1000;
+const ROUNDS: usize = 6;
+/// The logarithm of a scaled entry at which its weight is a half.
+const OUTLIER: f64 = 3.0;
+/// An entry below this part of the largest in its row, and of that in its column, is most likely left over from rounding. It
+/// stays in the problem, but has no say in the scales.
+const NOISE: f64 = 1e-13;
 
 /// What to divide each row and each column by, given the matrix and its transpose.
 pub(super) fn scales(matrices: &[Csr; 2]) -> [Vec<f64>; 2] {
@@ -34,41 +40,77 @@ fn pass(
     })
 }
 
-/// Curtis and Reid's scales, which minimise the squares of the entries' logarithms. Unlike Ruiz's,
-/// they give the same matrix from any units.
-///
-/// A row's logarithm is the mean of what the columns leave of its entries'. That leaves a
-/// semidefinite system for the columns, which conjugate gradients solve.
-fn least_squares(matrices @ [by_row, by_column]: &[Csr; 2]) -> [Vec<f64>; 2] {
-    let count = |matrix: &Csr, row| f64::from(matrix.starts[row + 1] - matrix.starts[row]).max(1.0);
-    let sum = |matrix: &Csr, row, of: &[f64]| -> f64 {
-        matrix.indices[matrix.span(row)].iter().map(|&it| of[it as usize]).sum()
-    };
-    let [row_logs, column_logs] = matrices.each_ref().map(|matrix| {
-        matrix.map_rows(|row| matrix.row(row).map(|it| it.1.abs().ln()).sum::<f64>())
+/// Curtis and Reid's scales, which minimise the squares of the entries' logarithms. Unlike Ruiz's, they give the same matrix
+/// from any units. An entry that stays far from the others would distort them all, so it loses weight in a further round.
+fn least_squares(matrices: &[Csr; 2]) -> [Vec<f64>; 2] {
+    let largest = matrices
+        .each_ref()
+        .map(|it| it.map_rows(|row| it.row(row).fold(0.0, |most, it| it.1.abs().max(most))));
+    let mut logs = matrices.each_ref().map(|it| vec![0.0; it.rows()]);
+    for round in 0..ROUNDS {
+        let misfit = |side: usize, row: usize, column: usize, value: f64| {
+            value.abs().ln() - logs[side][row] - logs[1 - side][column]
+        };
+        let misfits = matrices[0]
+            .map_rows(|i| matrices[0].row(i).any(|(j, it)| misfit(0, i, j, it).abs() > OUTLIER));
+        if round > 0 && !misfits.contains(&true) {
+            break;
+        }
+        let weights = [0, 1].map(|side| {
+            let mut weights = matrices[side].clone();
+            weights.update(|row, column, value| match () {
+                () if value.abs() < NOISE * largest[side][row].min(largest[1 - side][column]) => {
+                    0.0
+                }
+                () if round == 0 => 1.0,
+                () => (1.0 + (misfit(side, row, column, value) / OUTLIER).powi(4)).recip(),
+            });
+            weights
+        });
+        logs = fit(matrices, &weights, std::mem::take(&mut logs[1]));
+    }
+    logs.map(|logs| logs.into_iter().map(f64::exp).collect())
+}
+
+/// Gives the scales' logarithms, starting from the `columns`'. A row's is the mean of what the columns leave of its entries'. That
+/// leaves a semidefinite system for the columns, which conjugate gradients solve.
+fn fit(
+    matrices: &[Csr; 2],
+    weights @ [by_row, by_column]: &[Csr; 2],
+    mut columns: Vec<f64>,
+) -> [Vec<f64>; 2] {
+    let [row_totals, column_totals] = weights.each_ref().map(|it| {
+        it.map_rows(|row| it.row(row).map(|it| it.1).sum::<f64>().max(f64::MIN_POSITIVE))
     });
+    let [row_logs, column_logs] = [0, 1].map(|side| {
+        let entries = |row| matrices[side].row(row).zip(weights[side].row(row));
+        matrices[side].map_rows(|row| {
+            entries(row).map(|(it, weight)| weight.1 * it.1.abs().ln()).sum::<f64>()
+        })
+    });
+    let sum = |weights: &Csr, row, of: &[f64]| weights.terms(row, of).sum::<f64>();
     let rows_for = |columns: &[f64]| {
-        by_row.map_rows(|i| (row_logs[i] - sum(by_row, i, columns)) / count(by_row, i))
+        by_row.map_rows(|i| (row_logs[i] - sum(by_row, i, columns)) / row_totals[i])
     };
 
-    let mut columns = vec![0.0; by_column.rows()];
     let rows = rows_for(&columns);
-    let mut residual = by_column.map_rows(|j| column_logs[j] - sum(by_column, j, &rows));
-    let (mut direction, mut previous) = (columns.clone(), 1.0);
+    let mut residual = by_column
+        .map_rows(|j| column_logs[j] - sum(by_column, j, &rows) - column_totals[j] * columns[j]);
+    let (mut direction, mut previous) = (vec![0.0; columns.len()], 1.0);
     for _ in 0..MAX_STEPS {
-        let errors = by_column.map_rows(|j| residual[j] / count(by_column, j));
+        let errors = by_column.map_rows(|j| residual[j] / column_totals[j]);
         if errors.iter().all(|error| error.abs() < SETTLED) {
             break;
         }
         let size = dot(&errors, &residual);
         direction = by_column.map_rows(|j| errors[j] + size / previous * direction[j]);
-        let means = by_row.map_rows(|i| sum(by_row, i, &direction) / count(by_row, i));
+        let means = by_row.map_rows(|i| sum(by_row, i, &direction) / row_totals[i]);
         let change =
-            by_column.map_rows(|j| count(by_column, j) * direction[j] - sum(by_column, j, &means));
+            by_column.map_rows(|j| column_totals[j] * direction[j] - sum(by_column, j, &means));
         let length = size / dot(&direction, &change);
         columns = by_column.map_rows(|j| columns[j] + length * direction[j]);
         residual = by_column.map_rows(|j| residual[j] - length * change[j]);
         previous = size;
     }
-    [rows_for(&columns), columns].map(|logs| logs.into_iter().map(f64::exp).collect())
+    [rows_for(&columns), columns]
 }

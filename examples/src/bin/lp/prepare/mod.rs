@@ -20,7 +20,7 @@ pub(crate) struct Side {
     pub(crate) bounds: Vec<[f64; 2]>,
     /// What each column or row of the matrix has been divided by.
     pub(crate) scales: Vec<f64>,
-    /// A small cost among each column's peers, or a small bound among each row's. It gives a size to what is zero.
+    /// The smallest cost in each column's block, or the smallest bound in each row's. It gives a size to what is zero.
     pub(crate) floors: Vec<f64>,
     /// With a row for each of them.
     pub(crate) matrix: Arc<Csr>,
@@ -41,7 +41,7 @@ pub(crate) struct Objective {
     pub(crate) scale: f64,
     /// In the user's units.
     pub(crate) constant: f64,
-    /// A small cost times a small bound.
+    /// The least product of a block's two floors.
     pub(crate) floor: f64,
 }
 
@@ -66,8 +66,8 @@ impl Scaled {
         drop(entries);
 
         let [row_scales, column_scales] = equilibrate::scales(&matrices);
-        matrices[0].divide(&row_scales, &column_scales);
-        matrices[1].divide(&column_scales, &row_scales);
+        matrices[0].update(|i, j, it| it / (row_scales[i] * column_scales[j]));
+        matrices[1].update(|j, i, it| it / (row_scales[i] * column_scales[j]));
         let norm = spectrum::norm(&matrices[0], &matrices[1]);
         let [by_row, by_column] = matrices.map(Arc::new);
 

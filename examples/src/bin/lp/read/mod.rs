@@ -37,7 +37,15 @@ fn parse(bytes: Vec<u8>) -> Result<(Problem, Vec<String>)> {
     let style = ProgressStyle::with_template("reading {wide_bar} {bytes}/{total_bytes}")?;
     let progress = progress.with_style(style).with_finish(ProgressFinish::AndClear);
     progress.set_length(text.len() as u64);
-    if cplex::begins(text) { cplex::parse(text, &progress) } else { mps::parse(text, &progress) }
+    let parse = if cplex::begins(text) { cplex::parse } else { mps::parse };
+    let (problem, warnings) = parse(text, &progress)?;
+    // Two such columns could have become one.
+    if let Some(name) =
+        problem.column_names.iter().find(|it| it.contains(char::REPLACEMENT_CHARACTER))
+    {
+        bail!("the name {name:?} is not valid in the file's encoding");
+    }
+    Ok((problem, warnings))
 }
 
 fn unpack(bytes: Vec<u8>) -> Result<Vec<u8>> {

@@ -9,7 +9,7 @@ use std::cmp::Ordering;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::tokens::{Token, Tokens};
 use super::{RELAXED, check_infinities, limit, lines};
@@ -55,14 +55,22 @@ fn sense(tokens: Tokens<'_>) -> Option<Sense> {
     is("max").then_some(Sense::Maximise).or(is("min").then_some(Sense::Minimise))
 }
 
+/// Decimals that cancel, such as `0.3 - 0.1 - 0.2`, give exactly zero.
+fn sum(values: impl IntoIterator<Item = f64>) -> f64 {
+    let [sum, size] =
+        values.into_iter().fold([0.0; 2], |[sum, size], it| [sum + it, size + it.abs()]);
+    if sum.abs() < 2.0 * f64::EPSILON * size { 0.0 } else { sum }
+}
+
 /// Whether a text begins as only this format does.
 pub(super) fn begins(text: &str) -> bool {
     text.trim_start().starts_with('\\') || sense(Tokens::new(text)).is_some()
 }
 
 pub(super) fn parse(text: &str, progress: &ProgressBar) -> Result<(Problem, Vec<String>)> {
-    let (problem, columns, binaries) = Default::default();
-    let mut parser = Parser { tokens: Tokens::new(text), problem, columns, binaries };
+    let (problem, columns, labels, binaries, section, indents) = Default::default();
+    let mut parser =
+        Parser { tokens: Tokens::new(text), problem, columns, labels, binaries, section, indents };
     let has_integers = parser.file(|rest| progress.set_position((text.len() - rest) as u64));
     let has_integers = has_integers.with_context(|| {
         // The first letter of the token counts, since `lines` gives no empty last line.
@@ -76,32 +84,40 @@ struct Parser<'a> {
     tokens: Tokens<'a>,
     problem: Problem,
     columns: FxHashMap<&'a str, u32>,
+    labels: FxHashSet<&'a str>,
     binaries: Vec<u32>,
+    section: Option<Section>,
+    /// Whether the file indents what is not a heading.
+    indents: bool,
 }
 
 impl<'a> Parser<'a> {
     /// Gives whether there are integer variables, and tells `note` how many bytes are left.
     fn file(&mut self, note: impl Fn(usize)) -> Result<bool> {
         self.objective()?;
-        let (mut section, mut title, mut has_integers) = (None, "", false);
-        while section != Some(Section::End) {
+        let (mut title, mut has_integers) = ("", false);
+        while self.section != Some(Section::End) {
             if let Some((next, after)) = self.heading() {
                 title = lines(self.tokens.here).next().unwrap_or_default().trim();
-                (section, self.tokens) = (Some(next), after);
+                (self.section, self.tokens) = (Some(next), after);
                 continue;
             }
             note(self.tokens.here.len());
             let is_cut = self.tokens.current == Token::EndOfFile;
             ensure!(!is_cut, "the file ends without End, so it may be truncated");
-            match section {
+            match self.section {
                 Some(Section::Rows) => self.row()?,
                 Some(Section::Bounds) => self.bound()?,
                 Some(Section::Integers | Section::Binaries) => {
                     let column = self.column()?;
-                    self.binaries.extend((section == Some(Section::Binaries)).then_some(column));
+                    self.binaries
+                        .extend((self.section == Some(Section::Binaries)).then_some(column));
                     has_integers = true;
                 }
                 Some(_) => bail!("{title:?} is not supported: only plain LPs are"),
+                None if self.tokens.next().current == Token::Colon => {
+                    bail!("expected Subject To, since several objectives are not supported")
+                }
                 None => return self.expected("a sign, or Subject To"),
             }
         }
@@ -126,9 +142,16 @@ impl<'a> Parser<'a> {
         let (section, after) = HEADINGS.iter().find_map(|(section, headings)| {
             Some((*section, headings.iter().find_map(|it| after(it))?))
         })?;
+        let could_be_column = if self.indents {
+            self.tokens.is_after_blank
+        } else {
+            matches!(self.section, Some(Section::Integers | Section::Binaries))
+                || after.is("free")
+                || matches!(after.current, Token::Relation(_))
+        };
         match after.current {
             Token::EndOfFile => Some((section, after)),
-            _ if self.columns.contains_key(word) => None,
+            _ if could_be_column && self.columns.contains_key(word) => None,
             Token::Colon => (section == Section::Rows
                 && self.problem.row_names.is_empty()
                 && after.next().starts_line)
@@ -184,6 +207,7 @@ impl<'a> Parser<'a> {
         else {
             return self.expected("a variable");
         };
+        ensure!(!name.ends_with(';'), "{name:?} ends as in lp_solve's format, which is not read");
         let next = u32::try_from(self.columns.len()).context("too many columns")?;
         Ok(*self.columns.entry(name).or_insert_with(|| {
             self.problem.column_names.push(name.into());
@@ -193,9 +217,9 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    /// The sum of each column's coefficients, and that of the constants.
-    fn expression(&mut self) -> Result<(Vec<(u32, f64)>, f64)> {
-        let (mut terms, mut constant, mut sign) = (Vec::new(), 0.0, self.signs());
+    /// The sum of each column's coefficients, and the constants.
+    fn expression(&mut self) -> Result<(Vec<(u32, f64)>, Vec<f64>)> {
+        let (mut terms, mut constants, mut sign) = (Vec::new(), Vec::new(), self.signs());
         loop {
             let number = self.number();
             let value = sign.unwrap_or(1.0) * number.unwrap_or(1.0);
@@ -203,7 +227,7 @@ impl<'a> Parser<'a> {
             if is_name && self.heading().is_none() && self.tokens.next().current != Token::Colon {
                 terms.push((self.column()?, value));
             } else if number.is_some() {
-                constant += value;
+                constants.push(value);
             } else if sign.is_some() {
                 return self.expected("a number or a variable");
             }
@@ -215,10 +239,11 @@ impl<'a> Parser<'a> {
         terms.sort_by_key(|term| term.0);
         let same_column = terms.chunk_by(|a, b| a.0 == b.0);
         let terms: Vec<(_, f64)> =
-            same_column.map(|it| (it[0].0, it.iter().map(|it| it.1).sum())).collect();
-        let is_finite = constant.is_finite() && terms.iter().all(|it| it.1.is_finite());
+            same_column.map(|it| (it[0].0, sum(it.iter().map(|it| it.1)))).collect();
+        let is_finite =
+            constants.iter().all(|it| it.is_finite()) && terms.iter().all(|it| it.1.is_finite());
         ensure!(is_finite, "a coefficient or a constant before this point is infinite");
-        Ok((terms, constant))
+        Ok((terms, constants))
     }
 
     fn objective(&mut self) -> Result<()> {
@@ -228,12 +253,13 @@ impl<'a> Parser<'a> {
         }
         self.tokens = self.tokens.next();
         self.take(|it| (it == Token::Colon).then_some(()));
+        self.indents = self.tokens.starts_line && self.tokens.is_after_blank;
         if self.heading().is_none() {
             self.label();
         }
-        let (terms, constant) = self.expression()?;
+        let (terms, constants) = self.expression()?;
         terms.into_iter().for_each(|(column, cost)| self.problem.objective[column as usize] = cost);
-        self.problem.constant = constant;
+        self.problem.constant = sum(constants);
         Ok(())
     }
 
@@ -271,9 +297,14 @@ impl<'a> Parser<'a> {
 
     fn row(&mut self) -> Result<()> {
         let row = u32::try_from(self.problem.row_names.len()).context("too many rows")?;
-        let name = self.label().map_or_else(|| format!("c{}", u64::from(row) + 1), String::from);
-        let ((terms, constant), [lower, upper]) = self.limits(Self::expression)?;
-        let sides = [lower.unwrap_or(-INF), upper.unwrap_or(INF)].map(|it| it - constant);
+        let label = self.label();
+        if let Some(label) = label {
+            ensure!(self.labels.insert(label), "row {label:?} is declared twice");
+        }
+        let name = label.map_or_else(|| format!("c{}", u64::from(row) + 1), String::from);
+        let ((terms, constants), [lower, upper]) = self.limits(Self::expression)?;
+        let sides = [lower.unwrap_or(-INF), upper.unwrap_or(INF)]
+            .map(|side| sum(constants.iter().map(|it| -it).chain([side])));
         check_infinities(&name, sides)?;
         let entries = terms.into_iter().filter(|it| it.1 != 0.0);
         self.problem.entries.extend(entries.map(|(column, value)| (row, column, value)));

@@ -20,6 +20,7 @@ pub(super) enum Token<'a> {
 pub(super) struct Tokens<'a> {
     pub(super) current: Token<'a>,
     pub(super) starts_line: bool,
+    pub(super) is_after_blank: bool,
     /// The text from the current token on.
     pub(super) here: &'a str,
     rest: &'a str,
@@ -27,7 +28,13 @@ pub(super) struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        let before = Self { current: Token::EndOfFile, starts_line: true, here: text, rest: text };
+        let before = Self {
+            current: Token::EndOfFile,
+            starts_line: true,
+            is_after_blank: false,
+            here: text,
+            rest: text,
+        };
         Self { starts_line: true, ..before.next() }
     }
 
@@ -39,7 +46,8 @@ impl<'a> Tokens<'a> {
         let skipped = &self.rest[..self.rest.len() - here.len()];
         let (current, length) = token(here);
         let starts_line = here.is_empty() || skipped.contains(['\n', '\r']);
-        Self { current, starts_line, here, rest: &here[length..] }
+        let is_after_blank = skipped.ends_with([' ', '\t']);
+        Self { current, starts_line, is_after_blank, here, rest: &here[length..] }
     }
 
     /// Whether it is this keyword, in any case.
@@ -80,14 +88,17 @@ fn number(text: &str) -> (Token<'_>, usize) {
     (text[..length].parse().map_or(Token::Other('.'), Token::Number), length)
 }
 
-/// Within brackets, as in `flow[a-b]`, only a blank ends it.
+/// Within a pair of brackets, as in `flow[a-b]`, only a blank ends it.
 fn name(text: &str) -> (Token<'_>, usize) {
-    let mut depth = 0;
-    let ends = |letter: char| {
+    let is_operator = |letter| "+-*^<>=:\\".contains(letter);
+    let (mut depth, mut first_operator) = (0, None);
+    let end = text.char_indices().find(|&(at, letter)| {
         depth += i64::from("([".contains(letter)) - i64::from(")]".contains(letter));
-        letter.is_whitespace() || (depth <= 0 && "+-*^<>=:\\".contains(letter))
-    };
-    let name = &text[..text.find(ends).unwrap_or(text.len())];
+        first_operator = first_operator.or(is_operator(letter).then_some(at));
+        letter.is_whitespace() || (depth <= 0 && is_operator(letter))
+    });
+    let name =
+        &text[..first_operator.filter(|_| depth > 0).or(end.map(|it| it.0)).unwrap_or(text.len())];
     let is_infinity = ["inf", "infinity"].iter().any(|it| name.eq_ignore_ascii_case(it));
     (if is_infinity { Token::Number(f64::INFINITY) } else { Token::Name(name) }, name.len())
 }

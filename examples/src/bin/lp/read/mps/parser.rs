@@ -56,7 +56,9 @@ impl Parser {
         self.line += 1;
         match entries.filter(|_| self.sections.last() == Some(&Section::Columns)) {
             Some(entries) => self.add(entries),
-            None => self.read_line(line.trim_end_matches(['\x1a', ' ', '\t', '\x0c'])),
+            None => self.read_line(
+                line.trim_start_matches('\u{feff}').trim_end_matches(['\x1a', ' ', '\t', '\x0c']),
+            ),
         }
     }
 
