@@ -42,7 +42,9 @@ class Model:
     def by_highs(self, costs=None):
         rows, bounds = LinearConstraint(self.matrix, *self.sides.T), Bounds(*self.bounds.T)
         costs = self.costs if costs is None else costs
-        return milp(costs, constraints=rows, bounds=bounds, options={"presolve": False})
+        result = milp(costs, constraints=rows, bounds=bounds, options={"presolve": False})
+        # This status means that it could not tell.
+        return milp(costs, constraints=rows, bounds=bounds) if result.status == 4 else result
 
     def text(self):
         def terms(values):
@@ -146,6 +148,16 @@ def second_block(random, model):
     return Model(block_diag(model.matrix, other.matrix), costs, sides, bounds)
 
 
+def joined_giant(random, model):
+    """A transport problem with far larger amounts and as much smaller costs, which one entry joins to the rest."""
+    giant, size = transport(random), 10 ** random.uniform(2, 6)
+    matrix = block_diag(model.matrix, giant.matrix)
+    matrix[len(model.sides), 0] = 1
+    sides = np.vstack([model.sides, giant.sides * size])
+    bounds = np.vstack([model.bounds, giant.bounds.clip(0, 1e4 * size)])
+    return Model(matrix, np.append(model.costs, giant.costs * 10 / size), sides, bounds)
+
+
 def contradiction(random, model):
     """Asks for a little more than the optimum."""
     best = model.by_highs()
@@ -157,7 +169,7 @@ def contradiction(random, model):
 def draw(random):
     model = random.choice([general, general, planning, transport, balances, growth])(random)
     names = []
-    for change in [contradiction, second_block, penalty, large_neighbour, loose_row, loose_bounds]:
+    for change in [contradiction, second_block, joined_giant, penalty, large_neighbour, loose_row, loose_bounds]:
         if random.random() < 0.2:
             model = change(random, model)
             names.append(change.__name__)

@@ -117,6 +117,14 @@ fn an_optimum_is_true_whatever_the_units() {
         ("min 2e-11 bytes + 0.1 disk", "1e-9 bytes + disk >= 500", "bytes <= 1e12", 10.0),
         ("min 2 x + 3 y", "x + y >= 1; x - y <= 0.2; 5 x + 7 y <= 1e9", "", 2.4),
         ("min 2 x + 3 y + 1e9 z", "x + y + z >= 1; x - y <= 0.2", "x <= 1e15; y <= 1e15", 2.4),
+        // What rounding leaves in place of a zero.
+        (
+            "max 3 x + 2 y + z",
+            "2 x + y + 1e-17 z <= 100; x + y + z <= 80; 1e-17 x + z >= 1",
+            "",
+            180.0,
+        ),
+        ("min t + 1e-17 x", "t - x >= 3; x - y >= 5e-17; t - y >= 1", "", 3.0),
         ("min x + y - 1e4", "x + 2 y >= 15000.5; 2 x + y >= 15001", "", 0.5),
     ] {
         let text = model(objective, rows, bounds);
@@ -124,6 +132,21 @@ fn an_optimum_is_true_whatever_the_units() {
         let error = summary["objective"].as_f64().unwrap() / optimum - 1.0;
         assert!(code == Some(0) && error.abs() < 1e-3, "{text}{summary}");
     }
+}
+
+#[test]
+fn many_large_bounds_do_not_hide_a_small_row() {
+    let each = |of: fn(u32) -> String| (1..=20).map(of).collect::<String>();
+    let objective = format!("min 100 staff {}", each(|i| format!("+ {i}e-6 x{i} ")));
+    let total = format!("staff {} >= 2.5e8", each(|i| format!("+ x{i} ")));
+    let solved = |rows| {
+        let text =
+            model(&objective, &format!("{total}; {rows}"), &each(|i| format!("x{i} <= 1e8;")));
+        summary(&text, &["--iteration-limit", "20000"]).1
+    };
+    assert_near(&solved("staff >= 5")["objective"], 950.0);
+    assert_near(&solved("staff - hours >= 0; hours >= 5")["objective"], 950.0);
+    assert_eq!(solved("staff >= 20; staff <= 10")["status"], "infeasible");
 }
 
 #[test]

@@ -37,6 +37,30 @@ impl Csr {
         Self { starts, indices, values }
     }
 
+    /// With one more column and one more row, without their zeros.
+    #[expect(
+        clippy::cast_possible_truncation,
+        reason = "a problem has fewer than 2^31 entries, and as few rows and columns"
+    )]
+    pub(crate) fn bordered(&self, column: &[f64], row: &[f64]) -> Self {
+        let room = self.values.len() + column.len() + row.len();
+        let mut new = Self {
+            starts: vec![0],
+            indices: Vec::with_capacity(room),
+            values: Vec::with_capacity(room),
+        };
+        let mut push = |entries: &mut dyn Iterator<Item = (usize, f64)>| {
+            for (index, value) in entries.filter(|it| it.1 != 0.0) {
+                new.indices.push(index as u32);
+                new.values.push(value);
+            }
+            new.starts.push(new.values.len() as u32);
+        };
+        (0..self.rows()).for_each(|at| push(&mut self.row(at).chain([(row.len(), column[at])])));
+        push(&mut row.iter().copied().enumerate());
+        new
+    }
+
     pub(crate) fn rows(&self) -> usize {
         self.starts.len() - 1
     }

@@ -169,7 +169,7 @@ __device__ double squared(double value) { return value * value; }
 // See `quality.rs`.
 __device__ double relative(double error, double stated, double terms, double floor) {
     const double SLIGHT = 1e-2;
-    return fabs(error) / (fabs(stated) + (fabs(stated) < SLIGHT * floor ? terms : SLIGHT * terms) + SLIGHT * floor);
+    return fabs(error) / (fmax(fabs(stated), floor) + (fabs(stated) < SLIGHT * floor ? terms : SLIGHT * terms));
 }
 
 __device__ double combine(int sum, double a, double b) { return sum < WorstRow ? a + b : fmax(a, b); }

@@ -11,9 +11,10 @@ const SLIGHT: f64 = 1e-2;
 const OUTLIER: f64 = 10.0;
 
 /// The error of a row's activity or of a column's price, as a part of the side or cost that was `stated`, or else of its terms.
+/// Only a zero or rounding noise lies below the `floor`.
 pub(super) fn relative(error: f64, stated: f64, terms: f64, floor: f64) -> f64 {
     let terms = if stated.abs() < SLIGHT * floor { terms } else { SLIGHT * terms };
-    error.abs() / (stated.abs() + terms + SLIGHT * floor)
+    error.abs() / (stated.abs().max(floor) + terms)
 }
 
 /// How good the candidate is. The objectives are in the user's units, and the errors are relative.

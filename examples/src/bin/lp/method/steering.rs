@@ -1,6 +1,7 @@
 //! What the host decides between two windows: whether to restart, and with which step sizes.
 
 use super::layout::{Step, Sums};
+use crate::sparse::ROUNDING;
 
 pub(crate) struct Steering {
     step_size: f64,
@@ -102,7 +103,11 @@ impl PrimalWeight {
         let rows = sums.worst_row.max(sums.row_gap.abs() / terms);
         let columns = sums.worst_column.max(sums.column_gap.abs() / terms);
         let lag = log(rows / columns, Self::FAR_OFF);
-        let change = 0.7 * log(self.shortfall(sums), Self::MOST_STEP) + 0.1 * lag;
+        let mut change = 0.7 * log(self.shortfall(sums), Self::MOST_STEP) + 0.1 * lag;
+        // The distance of a side that is already exact may be only noise, and must not hold the other back.
+        if rows.min(columns) < 10.0 * ROUNDING && change / lag < 0.3 {
+            change = 0.3 * lag;
+        }
         if change * self.swing < 0.0
             && std::mem::take(&mut self.swing).abs() > Self::WIDE_SWING.ln()
         {

@@ -54,10 +54,10 @@ pub(super) fn balance(Scaled { rows, columns, objective, .. }: &mut Scaled) {
     let mut sizes: Vec<[Sizes; 2]> = (0..count).map(|_| Default::default()).collect();
     let activities = rows.matrix.map_rows(|i| rows.matrix.sum_and_size(i, &start));
     for (i, (&block, [activity, terms])) in of_row.iter().zip(activities).enumerate() {
-        let sides = rows.bounds[i];
-        let excess = (activity - nearest(activity, sides)).abs();
+        let bounds = rows.bounds[i];
+        let excess = (activity - nearest(activity, bounds)).abs();
         sizes[block][0].add(
-            sides,
+            bounds,
             if excess > ROUNDING * terms { excess } else { 0.0 },
             rows.scales[i],
         );

@@ -2,12 +2,15 @@
 //!
 //! Each pair here is for the rows and for the columns.
 
+use crate::problem::Problem;
 use crate::sparse::{Csr, dot};
 
 const RUIZ_PASSES: usize = 3;
 /// The mean error of a row's or column's logarithm at which least squares stop.
 const SETTLED: f64 = 1e-3;
 const MAX_STEPS: usize = 1000;
+/// The weight of a side or a cost beside that of an entry.
+const BORDER: f64 = 0.25;
 const ROUNDS: usize = 6;
 /// The logarithm of a scaled entry at which its weight is a half.
 const OUTLIER: f64 = 3.0;
@@ -16,8 +19,18 @@ const OUTLIER: f64 = 3.0;
 const NOISE: f64 = 1e-13;
 
 /// What to divide each row and each column by, given the matrix and its transpose.
-pub(super) fn scales(matrices: &[Csr; 2]) -> [Vec<f64>; 2] {
-    let mut scales = least_squares(matrices);
+pub(super) fn scales(matrices: &[Csr; 2], problem: &Problem) -> [Vec<f64>; 2] {
+    let nearest = |sides: &[f64; 2]| {
+        sides.iter().filter(|it| it.is_normal()).map(|it| it.abs()).reduce(f64::min)
+    };
+    let sides: Vec<_> = problem.row_bounds.iter().map(|it| nearest(it).unwrap_or(0.0)).collect();
+    // With the sides and the costs, parts of very different sizes that only a few entries join get scales of their own.
+    let bordered = rayon::join(
+        || matrices[0].bordered(&sides, &problem.objective),
+        || matrices[1].bordered(&problem.objective, &sides),
+    );
+    let mut scales = least_squares(&bordered.into());
+    scales.iter_mut().for_each(|it| _ = it.pop());
     for _ in 0..RUIZ_PASSES {
         scales = pass(matrices, &scales, f64::max);
     }
@@ -42,6 +55,7 @@ fn pass(
 
 /// Curtis and Reid's scales, which minimise the squares of the entries' logarithms. Unlike Ruiz's, they give the same matrix
 /// from any units. An entry that stays far from the others would distort them all, so it loses weight in a further round.
+/// The last row and column are the costs and the sides.
 fn least_squares(matrices: &[Csr; 2]) -> [Vec<f64>; 2] {
     let largest = matrices
         .each_ref()
@@ -57,13 +71,14 @@ fn least_squares(matrices: &[Csr; 2]) -> [Vec<f64>; 2] {
             break;
         }
         let weights = [0, 1].map(|side| {
-            let mut weights = matrices[side].clone();
-            weights.update(|row, column, value| match () {
-                () if value.abs() < NOISE * largest[side][row].min(largest[1 - side][column]) => {
-                    0.0
+            let (mut weights, other) = (matrices[side].clone(), 1 - side);
+            weights.update(|row, column, value| {
+                if value.abs() < NOISE * largest[side][row].min(largest[other][column]) {
+                    return 0.0;
                 }
-                () if round == 0 => 1.0,
-                () => (1.0 + (misfit(side, row, column, value) / OUTLIER).powi(4)).recip(),
+                let is_border = row + 1 == logs[side].len() || column + 1 == logs[other].len();
+                let misfit = if round == 0 { 0.0 } else { misfit(side, row, column, value) };
+                (if is_border { BORDER } else { 1.0 }) / (1.0 + (misfit / OUTLIER).powi(4))
             });
             weights
         });

@@ -65,7 +65,7 @@ impl Scaled {
         .into();
         drop(entries);
 
-        let [row_scales, column_scales] = equilibrate::scales(&matrices);
+        let [row_scales, column_scales] = equilibrate::scales(&matrices, problem);
         matrices[0].update(|i, j, it| it / (row_scales[i] * column_scales[j]));
         matrices[1].update(|j, i, it| it / (row_scales[i] * column_scales[j]));
         let norm = spectrum::norm(&matrices[0], &matrices[1]);

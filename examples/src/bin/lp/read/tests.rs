@@ -119,6 +119,8 @@ fn encoding_does_not_change_the_problem() {
         let latin1: Vec<_> = text.chars().map(|letter| u8::try_from(letter).unwrap()).collect();
         assert_eq!([read(text).0.column_names, read(latin1).0.column_names], [["x", name]; 2]);
     }
+    assert_small(format!("* a note\n{marked}"));
+    assert_refused(b"\xef\xbb\xbfmin a\xe4 + a\xf6\nst\nend", "not valid in the file's encoding");
     assert_small([gzip(&FREE[..30]), gzip(&FREE[30..])].concat());
 }
 
@@ -264,6 +266,7 @@ fn spelling_does_not_change_a_problem_in_the_lp_format() {
         ("- x <= 1", "-1 x + 0 é\n <= +1"),
         ("x <= 4", "4 >= x\n é <= +Infinity"),
         ("Bounds\n x <= 4", "bound 0 <= x <= 4\n0 <= é <= 1e30"),
+        ("6 <= 2 x", "6 <= 0.3 é - 0.1 é - 0.2 é + 2 x"),
         ("End", "bin\ngen\nSemi-Continuous\nsos\nend"),
     ] {
         assert_small(CPLEX.replace(from, to));
@@ -285,6 +288,15 @@ Bounds\n bin free\n east = 3\n -inf <= free <= -1\nGenerals\n bin\n e2\nBinaries
     let bounds = [[0.0, 1.0], [0.0, INF], [3.0, 3.0], [0.0, INF], [-INF, INF], [-INF, -1.0]];
     assert_eq!(problem.column_bounds, bounds);
     assert!(warnings.contains("relaxation"));
+
+    for text in [
+        "min\n bin + f(+y\nst\nbin\n y\ngen\n bin\nend",
+        "min\nbin + f(+y\nst\nbin\ny\ngen\nbin\nend",
+    ] {
+        let (problem, _) = read(text);
+        assert_eq!(problem.column_names, ["bin", "f(", "y"]);
+        assert_eq!(problem.column_bounds, [[0.0, INF], [0.0, INF], [0.0, 1.0]]);
+    }
 }
 
 #[test]
@@ -299,6 +311,9 @@ fn errors_in_the_lp_format_give_the_line_and_the_cause() {
         ("6 <= 2 x <= 10", "2 x <= 3 é", "line 5: expected the end of the line"),
         ("6 <= 2 x <= 10", "x = 1 -> é <= 3", "line 5: expected the end of the line"),
         ("6 <= 2 x <= 10", "2,5 x <= 3", "line 5: expected <=, >= or ="),
+        ("- 7", "- y;", "lp_solve"),
+        ("- 7", "\n other: x", "line 4: expected Subject To, since several objectives"),
+        ("need:", "cap:", "line 6: row \"cap\" is declared twice"),
         ("x <= 4", "x >= inf", "infinite bound"),
         ("End", "SOS\n one: S1:: x:1\nEnd", "line 11: \"SOS\" is not supported"),
         ("End", "End\n x <= 3", "line 11: there is text after End"),

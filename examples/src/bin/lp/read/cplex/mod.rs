@@ -80,6 +80,9 @@ pub(super) fn parse(text: &str, progress: &ProgressBar) -> Result<(Problem, Vec<
     Ok((parser.problem, has_integers.then(|| RELAXED.into()).into_iter().collect()))
 }
 
+/// Each column with the sum of its coefficients, and the constants.
+type Expression = (Vec<(u32, f64)>, Vec<f64>);
+
 struct Parser<'a> {
     tokens: Tokens<'a>,
     problem: Problem,
@@ -217,8 +220,7 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    /// The sum of each column's coefficients, and the constants.
-    fn expression(&mut self) -> Result<(Vec<(u32, f64)>, Vec<f64>)> {
+    fn expression(&mut self) -> Result<Expression> {
         let (mut terms, mut constants, mut sign) = (Vec::new(), Vec::new(), self.signs());
         loop {
             let number = self.number();
