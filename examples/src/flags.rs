@@ -55,14 +55,18 @@ impl RunFlags {
         if self.normal { Dispatch::Ordinary } else { Dispatch::Captured }
     }
 
-    /// The options that the flags ask for.
-    pub fn options(&self) -> Options {
-        let backend = match self.backend {
+    /// The back end that the flags ask for.
+    pub fn backend(&self) -> Backend {
+        match self.backend {
             BackendChoice::Auto => Backend::detect(),
             BackendChoice::Cuda => Backend::Cuda,
             BackendChoice::Host => Backend::Host,
-        };
-        let options = Options::new().backend(backend).dispatch(self.dispatch());
+        }
+    }
+
+    /// The options that the flags ask for.
+    pub fn options(&self) -> Options {
+        let options = Options::new().backend(self.backend()).dispatch(self.dispatch());
         self.trace.iter().fold(options, Options::trace)
     }
 

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
+use hsdk_core::Backend;
 use hsdk_examples::{RunFlags, Staged, exit_code, tell};
 
 use crate::method::{Settings, Status};
@@ -98,7 +99,13 @@ fn read_problem(arguments: &Arguments) -> Result<Problem> {
 }
 
 fn run(arguments: &Arguments) -> Result<Status> {
-    let mut problem = read_problem(arguments)?;
+    // Printing a plan needs no GPU.
+    let backend = if arguments.run.shows_plan() { Backend::Host } else { arguments.run.backend() };
+    let (problem, device) = std::thread::scope(|scope| {
+        let device = scope.spawn(|| prepare::keep_open(backend));
+        (read_problem(arguments), device.join().unwrap_or_else(|it| std::panic::resume_unwind(it)))
+    });
+    let (mut problem, _device) = (problem?, device?);
     let unwritable =
         || format!("cannot write {}", arguments.solution.clone().unwrap_or_default().display());
     let destination = arguments.solution.as_ref().map(|path| create(path, &arguments.file));
@@ -110,7 +117,7 @@ fn run(arguments: &Arguments) -> Result<Status> {
         writeln!(out, "{rows} rows, {columns} columns, {} nonzeros", problem.entries.len())?;
         writeln!(out, "no presolve, and no step-size boost\n")?;
     }
-    let scaled = Arc::new(Scaled::new(&mut problem)?);
+    let scaled = Arc::new(Scaled::new(&mut problem, backend)?);
     let settings = Settings {
         tolerance: arguments.tolerance,
         window: arguments.check_every,

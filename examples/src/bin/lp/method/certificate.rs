@@ -4,8 +4,6 @@
 //! within the bounds can meet. If the columns' values do, the objective falls without end. A ray from the iterates is only roughly
 //! right, so it is refined, and counts only if it then holds up to rounding.
 
-use super::layout::Field::{Anchor, Candidate};
-use super::layout::Fields;
 use crate::prepare::{Scaled, Side};
 use crate::sparse::{Csr, ROUNDING, dot};
 
@@ -40,15 +38,15 @@ impl<'a> Search<'a> {
         Self { claim, own, other, budget }
     }
 
-    /// Starts from the way that its side has come since the last restart.
-    pub(super) fn run(&self, own: &Fields<Vec<f64>>, other: &Fields<Vec<f64>>) -> Option<Vec<f64>> {
-        let drift = own[Candidate].iter().zip(&own[Anchor]).map(|(to, from)| to - from);
+    /// Starts from the way that its side has come from its anchor. `other` has the other side's values.
+    pub(super) fn run(&self, [anchor, own]: [&[f64]; 2], other: &[f64]) -> Option<Vec<f64>> {
+        let drift = own.iter().zip(anchor).map(|(to, from)| to - from);
         let ray = self.within_signs(drift);
         let largest = ray.iter().fold(0.0, |most, it| it.abs().max(most));
         NOISE.into_iter().find_map(|noise| {
             let ray = ray.iter().map(|&it| if it.abs() > noise * largest { it } else { 0.0 });
             let ray: Vec<_> = ray.collect();
-            self.is_promising(&ray, &other[Candidate]).then(|| self.refine(ray))?
+            self.is_promising(&ray, other).then(|| self.refine(ray))?
         })
     }
 

@@ -6,11 +6,12 @@ use std::time::Instant;
 use hsdk_core::prelude::*;
 
 use super::certificate::{Claim, Search};
-use super::layout::{Field, Fields, Step, Sums};
+use super::layout::Field::{Anchor, Candidate, Cost, Product};
+use super::layout::{Fields, Step};
+use super::measure::{Sums, Totals};
 use super::quality::Quality;
 use super::steering::Steering;
-use super::window::Totals;
-use super::{Progress, Settings, Solution, Status, Watcher};
+use super::{Point, Progress, Settings, Solution, Status, Watcher};
 use crate::prepare::Scaled;
 
 /// With up to so many nonzeros it costs little to make sure. Such a solve goes on towards [`FINE`] errors, for at most three
@@ -27,7 +28,7 @@ pub(super) struct Judge {
     pub(super) steering: Steering,
     pub(super) step: DeviceParam<Step>,
     /// The columns' fields, and the rows'.
-    pub(super) state: [Buffer<f64>; 2],
+    pub(super) state: [Fields; 2],
     pub(super) began: Option<Instant>,
     /// A ray along which the cost falls without end. Once there is one, only a feasible point is sought.
     pub(super) descent: Option<Vec<f64>>,
@@ -40,40 +41,44 @@ pub(super) struct Judge {
 impl Compute for Judge {
     fn compute(&mut self, mut io: JudgePorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
         let totals = io.input.receive()?;
-        let sums: &[Sums; 2] = bytemuck::cast_slice(cx.read(&totals)?).try_into()?;
+        let sums: Sums = bytemuck::cast_slice(cx.read(&totals)?)[0];
         let progress = Progress {
             iterations: (cx.index() + 1) * u64::from(self.settings.window),
             elapsed: self.began.get_or_insert(totals.metadata().capture_time).elapsed(),
-            quality: Quality::new(&sums[1], &self.problem),
+            quality: Quality::new(&sums, &self.problem),
         };
         (self.watcher)(&progress)?;
-        if !(sums[1].primal_drift + sums[1].dual_drift).is_finite() {
+        if !(sums.columns.drift + sums.rows.drift).is_finite() {
             return Err("the iterates have grown beyond double precision".into());
         }
 
         let mut status = self.status(&progress);
-        let is_suspect = self.steering.after_window(sums) || (status.is_some() && self.is_small());
+        let is_suspect = self.steering.after_window(&sums) || (status.is_some() && self.is_small());
         let step = self.steering.step();
         self.step.set(step);
         if status.is_none() && !(is_suspect && step.restarts != 0) {
             return Ok(());
         }
 
-        let (columns, rows) =
-            (Fields(cx.download(&self.state[0])?), Fields(cx.download(&self.state[1])?));
+        let [columns, rows] = &self.state;
+        let (x, y) = (columns.download(Candidate, cx)?, rows.download(Candidate, cx)?);
         let (problem, budget, mut ray) = (&*self.problem, progress.iterations / 8 + 100, None);
         if is_suspect && !self.settings.has_crossed_bounds {
-            ray = Search::new(Claim::Infeasible, problem, budget).run(&rows, &columns);
+            ray = Search::new(Claim::Infeasible, problem, budget)
+                .run([&rows.download(Anchor, cx)?, &y], &x);
             status = ray.as_ref().map_or(status, |_| Some(Status::Infeasible));
         }
         if is_suspect && self.descent.is_none() && matches!(status, None | Some(Status::Optimal)) {
-            self.descent = Search::new(Claim::NoLowestCost, problem, budget).run(&columns, &rows);
+            self.descent = Search::new(Claim::NoLowestCost, problem, budget)
+                .run([&columns.download(Anchor, cx)?, &x], &y);
             if self.descent.is_some() {
-                return self.start_without_costs([columns, rows], cx);
+                return self.start_without_costs(cx);
             }
         }
         let Some(status) = status else { return Ok(()) };
         let ray = ray.or(self.descent.take().filter(|_| status == Status::Unbounded));
+        let columns = Point { values: x, products: columns.download(Product, cx)? };
+        let rows = Point { values: y, products: rows.download(Product, cx)? };
         cx.request_completion();
         Ok(self.solution.send(Solution { status, progress, columns, rows, ray })?)
     }
@@ -105,15 +110,10 @@ impl Judge {
         self.problem.rows.matrix.values.len() <= SMALL
     }
 
-    fn start_without_costs(
-        &mut self,
-        sides: [Fields<Vec<f64>>; 2],
-        cx: &mut Activation<'_>,
-    ) -> Result<()> {
-        for (mut fields, buffer) in sides.into_iter().zip(&self.state) {
-            fields[Field::Cost].fill(0.0);
-            fields[Field::Candidate].fill(0.0);
-            cx.upload(&fields.0, buffer)?;
+    fn start_without_costs(&mut self, cx: &mut Activation<'_>) -> Result<()> {
+        for fields in &self.state {
+            fields.clear(Cost, &mut cx.gpu())?;
+            fields.clear(Candidate, &mut cx.gpu())?;
         }
         self.first_close = None;
         self.steering = Steering::new(self.problem.step_size, self.settings.window);

@@ -4,6 +4,8 @@ mod certificate;
 mod judge;
 mod kernels;
 mod layout;
+mod measure;
+mod one_block;
 mod quality;
 mod shares;
 mod steering;
@@ -18,7 +20,6 @@ use hsdk_core::prelude::*;
 use hsdk_examples::RunFlags;
 
 use self::judge::Judge;
-pub(crate) use self::layout::{Field, Fields};
 use self::quality::Quality;
 use self::steering::Steering;
 use self::window::Window;
@@ -51,12 +52,19 @@ pub(crate) struct Progress {
     pub(crate) quality: Quality,
 }
 
+/// The columns' values or the rows' multipliers.
+pub(crate) struct Point {
+    pub(crate) values: Vec<f64>,
+    /// Of each column or row with the other side's values.
+    pub(crate) products: Vec<f64>,
+}
+
 /// In the scaled problem's units.
 pub(crate) struct Solution {
     pub(crate) status: Status,
     pub(crate) progress: Progress,
-    pub(crate) columns: Fields<Vec<f64>>,
-    pub(crate) rows: Fields<Vec<f64>>,
+    pub(crate) columns: Point,
+    pub(crate) rows: Point,
     /// The proof, for the rows of an infeasible problem or the columns of an unbounded one.
     pub(crate) ray: Option<Vec<f64>>,
 }
@@ -72,7 +80,8 @@ pub(crate) fn solve(
     let steering = Steering::new(problem.step_size, settings.window);
     let (step, (solution, solved)) = (DeviceParam::new(steering.step()), mpsc::channel());
     let window = Window::new(&problem, step.clone()).map_err(|failure| anyhow!(failure))?;
-    let (state, (began, descent, first_close)) = (window.state(), Default::default());
+    let (state, (began, descent, first_close)) =
+        (window.fields().map(Clone::clone), Default::default());
     let graph = graph! {
         let window = window;
         let download = Download::new();

@@ -1,52 +1,51 @@
-//! How a matrix's rows are shared among the GPU's threads.
+//! How a small matrix is dealt out to the threads of one block.
 
-use crate::sparse::Csr;
+use std::cmp::Reverse;
 
-const WARP: u32 = 32;
-/// Marks a warp that has only a piece of its row. `kernels.cu` has the same value.
-const PIECE: u32 = 2 * WARP;
-/// The most entries of a row that one warp takes.
-const PIECE_ENTRIES: u32 = 16 * WARP;
+use hsdk_core::Result;
 
-/// Which entries each thread multiplies. Neighbouring threads share a row, as many as its length calls
-/// for, and a very long row is cut into pieces for several warps.
+use crate::sparse::{Csr, WARP};
+
+/// A thread multiplies so many entries at a time. `kernels.cu` has the same values.
+const GROUP: usize = 4;
+const NO_ROW: u32 = u32::MAX;
+
+/// A warp takes rows of about one length, and as many of its threads share each as that calls for. Their entries alternate in
+/// memory, and are padded with zeros.
 #[derive(Default)]
 pub(super) struct Shares {
-    /// By thread, in whole warps: its first entry, the end of its entries, its row, and how many
-    /// threads share that, or [`PIECE`], or 0 if it is idle.
-    pub(crate) threads: Vec<[u32; 4]>,
-    /// The first warps have pieces. By warp: the first with its row, and how many there are.
-    pub(crate) pieces: Vec<[u32; 2]>,
+    /// By thread, in whole warps: its first entry, the end of its warp's, the row that it updates, and how many threads share each row.
+    pub(super) threads: Vec<[u32; 4]>,
+    pub(super) indices: Vec<u32>,
+    pub(super) values: Vec<f64>,
 }
 
 impl Shares {
-    pub(crate) fn of(matrix: &Csr) -> Self {
-        // A small product waits for memory's latency, and a large one for its bandwidth.
-        let per_thread = if matrix.values.len() < 1 << 18 { 2 } else { 8 };
-        let rows = (0..).zip(matrix.starts.windows(2)).map(|(row, span)| {
-            let lanes = (span[1] - span[0]).div_ceil(per_thread).min(WARP).next_power_of_two();
-            (row, span[0]..span[1], if span[1] - span[0] > PIECE_ENTRIES { PIECE } else { lanes })
-        });
-        let (mut shares, mut warps) = (Self::default(), 0);
-        for (row, span, _) in rows.clone().filter(|(.., lanes)| *lanes == PIECE) {
-            let place = [warps, (span.end - span.start).div_ceil(PIECE_ENTRIES)];
-            for first in span.clone().step_by(PIECE_ENTRIES as usize) {
-                let end = span.end.min(first + PIECE_ENTRIES);
-                shares.threads.extend((0..WARP).map(|lane| [first + lane, end, row, PIECE]));
-                shares.pieces.push(place);
-                warps += 1;
+    /// Only the threads of very long rows get more than so many `groups`.
+    pub(super) fn of(matrix: &Csr, groups: usize) -> Result<Self> {
+        let mut rows: Vec<_> = (0..matrix.rows()).collect();
+        rows.sort_by_key(|&it| Reverse(matrix.span(it).len()));
+        let (mut shares, mut rest) = (Self::default(), &rows[..]);
+        while let Some(longest) = rest.first().map(|&it| matrix.span(it).len()) {
+            let lanes = longest.div_ceil(groups * GROUP).next_power_of_two().min(WARP);
+            let first = shares.values.len();
+            let end = first + WARP * longest.div_ceil(lanes).next_multiple_of(GROUP);
+            shares.indices.resize(end, 0);
+            shares.values.resize(end, 0.0);
+            for leader in (first..first + WARP).step_by(lanes) {
+                let mut row = rest.split_off_first().copied();
+                for (k, entry) in row.into_iter().flat_map(|it| matrix.span(it)).enumerate() {
+                    let place = leader + k / lanes * WARP + k % lanes;
+                    (shares.indices[place], shares.values[place]) =
+                        (matrix.indices[entry], matrix.values[entry]);
+                }
+                for own in leader..leader + lanes {
+                    let row = row.take().map_or(Ok(NO_ROW), u32::try_from)?;
+                    shares.threads.push([own.try_into()?, end.try_into()?, row, lanes.try_into()?]);
+                }
             }
         }
-        // The widest first, so that no group straddles two warps.
-        for width in [32, 16, 8, 4, 2, 1] {
-            for (row, span, _) in rows.clone().filter(|(.., lanes)| *lanes == width) {
-                shares
-                    .threads
-                    .extend((0..width).map(|lane| [span.start + lane, span.end, row, width]));
-            }
-        }
-        shares.threads.resize(shares.threads.len().next_multiple_of(WARP as usize), [0; 4]);
-        shares
+        Ok(shares)
     }
 }
 
@@ -55,23 +54,33 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_entry_goes_to_one_thread_of_its_own_row() {
-        let lengths = [0, 1, 3, 700, 64, 9, 512, 513, 0, 5000, 33];
-        let entries =
-            (0..).zip(lengths).flat_map(|(row, len)| (0..len).map(move |it| (row, it, 1.0)));
+    fn the_threads_of_each_row_get_just_its_entries() {
+        let lengths = [0, 1, 3, 700, 64, 9, 128, 129, 0, 5, 33];
+        let entries = (0..)
+            .zip(lengths)
+            .flat_map(|(row, len)| (0..len).map(move |it| (row, it, f64::from(1 + row + it))));
         let matrix = Csr::new(lengths.len(), &entries);
-        let Shares { threads, pieces } = Shares::of(&matrix);
+        let Shares { threads, indices, values } = Shares::of(&matrix, 1).unwrap();
 
-        let (mut takers, mut leaders) = (vec![0; matrix.values.len()], [0; 11]);
-        for (thread, &[first, end, row, lanes]) in (0..).zip(&threads).filter(|it| it.1[3] > 0) {
-            for entry in (first as usize..end as usize).step_by(lanes.min(WARP) as usize) {
-                assert!(matrix.span(row as usize).contains(&entry));
-                takers[entry] += 1;
-            }
-            leaders[row as usize] += u32::from(thread % lanes.min(WARP) == 0);
+        let mut found = vec![None; lengths.len()];
+        for (leader, &[_, _, row, lanes]) in
+            threads.iter().enumerate().filter(|it| it.1[2] != NO_ROW)
+        {
+            assert_eq!(leader % lanes as usize, 0);
+            let places = threads[leader..][..lanes as usize]
+                .iter()
+                .flat_map(|it| (it[0] as usize..it[1] as usize).step_by(WARP));
+            let mut entries: Vec<_> = places
+                .map(|it| (indices[it] as usize, values[it]))
+                .filter(|it| it.1 != 0.0)
+                .collect();
+            entries.sort_by_key(|it| it.0);
+            assert!(found[row as usize].replace(entries).is_none());
         }
-        assert!(takers.iter().all(|&count| count == 1));
-        assert_eq!(leaders, [1, 1, 1, 2, 1, 1, 1, 2, 1, 10, 1]);
-        assert_eq!(pieces[..5], [[0, 2], [0, 2], [2, 2], [2, 2], [4, 10]]);
+        assert_eq!(
+            found,
+            Vec::from_iter((0..lengths.len()).map(|it| Some(matrix.row(it).collect())))
+        );
+        assert_eq!((threads.len() % WARP, values.len() % (WARP * GROUP)), (0, 0));
     }
 }

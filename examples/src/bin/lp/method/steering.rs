@@ -1,9 +1,10 @@
 //! What the host decides between two windows: whether to restart, and with which step sizes.
 
-use super::layout::{Step, Sums};
+use super::layout::Step;
+use super::measure::Sums;
 use crate::sparse::ROUNDING;
 
-pub(crate) struct Steering {
+pub(super) struct Steering {
     step_size: f64,
     window: f64,
     iterations: f64,
@@ -16,7 +17,7 @@ pub(crate) struct Steering {
 }
 
 impl Steering {
-    pub(crate) fn new(step_size: f64, window: u32) -> Self {
+    pub(super) fn new(step_size: f64, window: u32) -> Self {
         Self {
             step_size,
             window: window.into(),
@@ -29,7 +30,7 @@ impl Steering {
     }
 
     /// For the next window. The first one restarts too, from the zeros that it is at.
-    pub(crate) fn step(&self) -> Step {
+    pub(super) fn step(&self) -> Step {
         Step {
             primal: self.step_size / self.weight.value,
             dual: self.step_size * self.weight.value,
@@ -39,29 +40,33 @@ impl Steering {
     }
 
     /// Gives whether the error has hardly fallen since the last restart, as it does not where there is no optimum.
-    pub(crate) fn after_window(&mut self, [first, last]: &[Sums; 2]) -> bool {
+    pub(super) fn after_window(&mut self, sums: &Sums) -> bool {
+        let [first_error, error] = self.fixed_point_errors(sums);
         if self.since_restart == 0.0 {
-            self.first_error = self.fixed_point_error(first);
+            self.first_error = first_error;
         }
         self.iterations += self.window;
         self.since_restart += self.window;
 
-        let error = self.fixed_point_error(last);
         let has_turned = error > std::mem::replace(&mut self.previous_error, error);
         let needed_gain = if has_turned { 0.5 } else { 0.2 };
         if error <= needed_gain * self.first_error
             || self.since_restart >= 0.36 * self.iterations
-            || self.weight.is_far_off(last)
+            || self.weight.is_far_off(sums)
         {
-            self.weight.update(last);
+            self.weight.update(sums);
             (self.since_restart, self.previous_error) = (0.0, f64::INFINITY);
         }
         error > 0.5 * self.first_error
     }
 
-    fn fixed_point_error(&self, sums: &Sums) -> f64 {
-        let moves = self.weight.value * sums.primal_move + sums.dual_move / self.weight.value;
-        (moves + 2.0 * self.step_size * sums.cross).max(0.0).sqrt()
+    /// In the window's first iteration, and in its last.
+    fn fixed_point_errors(&self, sums: &Sums) -> [f64; 2] {
+        [0, 1].map(|it| {
+            let moves = self.weight.value * sums.columns.moves[it]
+                + sums.rows.moves[it] / self.weight.value;
+            (moves + 2.0 * self.step_size * sums.crosses[it]).max(0.0).sqrt()
+        })
     }
 }
 
@@ -82,7 +87,7 @@ impl PrimalWeight {
     const LIMIT: f64 = 1e30;
 
     fn shortfall(&self, sums: &Sums) -> f64 {
-        (sums.dual_drift / sums.primal_drift).sqrt() / self.value
+        (sums.rows.drift / sums.columns.drift).sqrt() / self.value
     }
 
     /// A loose row or a penalty can make it so, and then a restart must not wait.
@@ -99,9 +104,9 @@ impl PrimalWeight {
             if ratio.is_nan() { 0.0 } else { ratio.clamp(most.recip(), most).ln() }
         };
         // A heavier weight favours the rows, which may be violated, or slack although they have a price.
-        let terms = sums.objective_terms + sums.row_gap.abs() + sums.column_gap.abs();
-        let rows = sums.worst_row.max(sums.row_gap.abs() / terms);
-        let columns = sums.worst_column.max(sums.column_gap.abs() / terms);
+        let terms = sums.objective_terms + sums.rows.gap.abs() + sums.columns.gap.abs();
+        let rows = sums.worst_row.max(sums.rows.gap.abs() / terms);
+        let columns = sums.worst_column.max(sums.columns.gap.abs() / terms);
         let lag = log(rows / columns, Self::FAR_OFF);
         let mut change = 0.7 * log(self.shortfall(sums), Self::MOST_STEP) + 0.1 * lag;
         // The distance of a side that is already exact may be only noise, and must not hold the other back.

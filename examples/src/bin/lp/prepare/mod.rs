@@ -3,13 +3,17 @@
 //! The result does not depend on the units of the rows, the columns or the objective. So neither does anything that follows.
 
 mod blocks;
+mod device;
 mod equilibrate;
+mod least_squares;
 mod spectrum;
 
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use hsdk_core::Backend;
 
+pub(crate) use self::device::keep_open;
 use crate::problem::{Problem, Sense};
 use crate::sparse::Csr;
 
@@ -53,7 +57,7 @@ impl Objective {
 
 impl Scaled {
     /// Takes the problem's entries.
-    pub(crate) fn new(problem: &mut Problem) -> Result<Self> {
+    pub(crate) fn new(problem: &mut Problem, backend: Backend) -> Result<Self> {
         let entries = std::mem::take(&mut problem.entries);
         let (row_count, column_count) = (problem.row_bounds.len(), problem.column_bounds.len());
         ensure!(entries.len().max(row_count + column_count) < 1 << 31, "the problem is too large");
@@ -65,10 +69,9 @@ impl Scaled {
         .into();
         drop(entries);
 
-        let [row_scales, column_scales] = equilibrate::scales(&matrices, problem);
+        let ([row_scales, column_scales], norm) = equilibrate::scales(&matrices, problem, backend)?;
         matrices[0].update(|i, j, it| it / (row_scales[i] * column_scales[j]));
         matrices[1].update(|j, i, it| it / (row_scales[i] * column_scales[j]));
-        let norm = spectrum::norm(&matrices[0], &matrices[1]);
         let [by_row, by_column] = matrices.map(Arc::new);
 
         let sense = if problem.sense == Some(Sense::Maximise) { -1.0 } else { 1.0 };

@@ -1,6 +1,8 @@
 //! A matrix's norm, by Lanczos's method, which needs far fewer products than the power method.
 
-use crate::sparse::{Csr, dot};
+use hsdk_core::prelude::*;
+
+use super::device::{Matrix, Reducer, Vector, combine};
 
 /// The estimate rises with each step. It stands once it has risen by less than this part of itself
 /// in [`PATIENCE`] steps.
@@ -9,21 +11,22 @@ const PATIENCE: usize = 10;
 const MAX_STEPS: usize = 1000;
 
 /// The largest singular value, from below.
-pub(super) fn norm(matrix: &Csr, transposed: &Csr) -> f64 {
+pub(super) fn norm(cx: &mut Activation<'_>, [matrix, transposed]: &[Matrix; 2]) -> Result<f64> {
     let random = &mut fastrand::Rng::with_seed(1);
-    let mut vector: Vec<_> = (0..matrix.rows()).map(|_| random.f64() - 0.5).collect();
-    let (mut previous, mut length) = (vec![0.0; vector.len()], dot(&vector, &vector).sqrt());
-    let (mut tridiagonal, mut estimates) = (Vec::new(), vec![0.0]);
-    let mut coupling = 0.0;
+    let mut unit: Vector = (0..matrix.rows()).map(|_| random.f64() - 0.5).collect();
+    let (mut previous, product, halfway) = (matrix.vector(), matrix.vector(), transposed.vector());
+    let (mut tridiagonal, mut estimates, reducer) = (Vec::new(), vec![0.0], Reducer::new());
+    let (mut length, mut coupling) = (reducer.dot(cx, &unit, &unit)?.sqrt(), 0.0);
     for step in 1..=MAX_STEPS {
-        let unit: Vec<_> = vector.iter().map(|value| value / length).collect();
-        vector = matrix.times(&transposed.times(&unit));
-        let diagonal = dot(&unit, &vector);
-        for ((value, unit), previous) in vector.iter_mut().zip(&unit).zip(&previous) {
-            *value -= diagonal * unit + coupling * previous;
-        }
+        combine(cx, (length.recip(), &unit), (0.0, &previous))?;
+        transposed.times(cx, &unit, &halfway)?;
+        matrix.times(cx, &halfway, &product)?;
+        let diagonal = reducer.dot(cx, &unit, &product)?;
+        combine(cx, (-coupling, &previous), (1.0, &product))?;
+        combine(cx, (1.0, &previous), (-diagonal, &unit))?;
+        std::mem::swap(&mut unit, &mut previous);
         tridiagonal.push((coupling, diagonal));
-        (previous, length) = (unit, dot(&vector, &vector).sqrt());
+        length = reducer.dot(cx, &unit, &unit)?.sqrt();
         coupling = length;
 
         let estimate = largest_eigenvalue(&tridiagonal);
@@ -33,7 +36,7 @@ pub(super) fn norm(matrix: &Csr, transposed: &Csr) -> f64 {
             break;
         }
     }
-    estimates[estimates.len() - 1].sqrt()
+    Ok(estimates[estimates.len() - 1].sqrt())
 }
 
 /// Of a semidefinite tridiagonal matrix, given each row's entries before and on the diagonal.
@@ -57,10 +60,21 @@ fn largest_eigenvalue(rows: &[(f64, f64)]) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::prepare::device;
+    use crate::sparse::Csr;
 
     fn norm_of(rows: usize, columns: usize, entries: &[(u32, u32, f64)]) -> f64 {
         let transposed = entries.iter().map(|&(row, column, value)| (column, row, value));
-        norm(&Csr::new(rows, &entries.iter().copied()), &Csr::new(columns, &transposed))
+        let matrices = [
+            (Csr::new(rows, &entries.iter().copied()), columns),
+            (Csr::new(columns, &transposed), rows),
+        ];
+        let matrices = matrices.map(|(matrix, columns)| Matrix::new(&matrix, columns).unwrap());
+        let work = move |cx: &mut Activation<'_>| {
+            matrices.iter().try_for_each(|matrix| matrix.set(cx, |it| it.value))?;
+            norm(cx, &matrices)
+        };
+        device::run(Backend::Host, work).unwrap()
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Collects what the sections say of rows and columns, and makes a problem of it.
 
 use anyhow::{Context, Result, bail, ensure};
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
@@ -18,13 +19,14 @@ enum Kind {
     Equal,
 }
 
-/// What each entry needs of its row. It is small, since a large file visits the rows at random.
-struct Target {
+/// All that an entry needs of its row. A large file names the rows at random, so each further look would wait for memory.
+#[derive(Clone, Copy)]
+pub(super) struct Target {
     kind: Kind,
-    /// The row's place among the constraints, if it is one.
+    /// Among all rows.
+    place: u32,
+    /// Among the constraints, if it is one.
     index: u32,
-    /// Counted from one. A column's entries are adjacent, so this is enough to find a repeated one.
-    last_column: u32,
 }
 
 struct Row {
@@ -52,7 +54,7 @@ impl Row {
 #[derive(Clone, Copy)]
 pub(super) struct Entry<'a> {
     pub(super) name: &'a str,
-    pub(super) row: usize,
+    pub(super) row: Target,
     pub(super) value: f64,
 }
 
@@ -68,18 +70,20 @@ pub(super) struct Model {
     /// Named by OBJNAME, or else the first N row.
     pub(super) objective_name: Option<String>,
     rows: Vec<Row>,
-    targets: Vec<Target>,
-    row_indices: FxHashMap<SmolStr, usize>,
+    targets: FxHashMap<SmolStr, Target>,
     row_names: Vec<SmolStr>,
     columns: Vec<Column>,
     column_indices: FxHashMap<SmolStr, usize>,
     column_names: Vec<SmolStr>,
     entries: Vec<(u32, u32, f64)>,
+    /// The places of the rows that the current column has named: as a list, and as bits.
+    named: Vec<u32>,
+    is_named: FixedBitSet,
 }
 
 impl Model {
-    pub(super) fn row(&self, name: &str) -> Result<usize> {
-        self.row_indices.get(name).copied().with_context(|| format!("unknown row {name:?}"))
+    pub(super) fn row(&self, name: &str) -> Result<Target> {
+        self.targets.get(name).copied().with_context(|| format!("unknown row {name:?}"))
     }
 
     pub(super) fn column(&self, name: &str) -> Result<usize> {
@@ -97,11 +101,12 @@ impl Model {
             "E" | "e" => Kind::Equal,
             _ => bail!("unknown row type {kind:?}: expected N, L, G or E"),
         };
-        let earlier = self.row_indices.insert(name.into(), self.rows.len());
+        let place = u32::try_from(self.rows.len()).context("too many rows")?;
+        let target = Target { kind, place, index: self.row_names.len().try_into()? };
+        let earlier = self.targets.insert(name.into(), target);
         ensure!(earlier.is_none(), "row {name:?} is declared twice");
-        let index = u32::try_from(self.row_names.len()).context("too many rows")?;
         self.rows.push(Row { kind, rhs: None, range: None });
-        self.targets.push(Target { kind, index, last_column: 0 });
+        self.is_named.grow(self.rows.len());
         if !matches!(kind, Kind::Objective | Kind::Unused) {
             self.row_names.push(name.into());
         }
@@ -121,6 +126,7 @@ impl Model {
         if self.column_names.last().is_none_or(|last| last != name) {
             let earlier = self.column_indices.insert(name.into(), self.columns.len());
             ensure!(earlier.is_none(), "column {name:?} appears again after other columns");
+            self.named.drain(..).for_each(|it| self.is_named.remove(it as usize));
             self.column_names.push(name.into());
             self.columns.push(Column { cost: 0.0, bounds: [None; 2], marked_integer });
         }
@@ -132,9 +138,9 @@ impl Model {
         Entry { name, row, value }: Entry<'_>,
         column: u32,
     ) -> Result<()> {
-        let row = &mut self.targets[row];
         ensure!(value.is_finite(), "the coefficient in row {name:?} is infinite");
-        let repeated = std::mem::replace(&mut row.last_column, column + 1) == column + 1;
+        let repeated = self.is_named.put(row.place as usize);
+        self.named.push(row.place);
         ensure!(!repeated, "the column has two entries in row {name:?}");
         match row.kind {
             Kind::Objective => self.columns[column as usize].cost = value,
@@ -147,7 +153,7 @@ impl Model {
 
     pub(super) fn set_rhs(&mut self, name: &str, value: f64) -> Result<()> {
         let row = self.row(name)?;
-        let row = &mut self.rows[row];
+        let row = &mut self.rows[row.place as usize];
         ensure!(row.rhs.replace(value).is_none(), "row {name:?} has two right-hand sides");
         ensure!(row.kind != Kind::Objective || value.is_finite(), "the constant is infinite");
         row.bounds().map_or(Ok(()), |bounds| check_infinities(name, bounds))
@@ -155,7 +161,7 @@ impl Model {
 
     pub(super) fn set_range(&mut self, name: &str, value: f64) -> Result<()> {
         let row = self.row(name)?;
-        let row = &mut self.rows[row];
+        let row = &mut self.rows[row.place as usize];
         ensure!(row.range.replace(value).is_none(), "row {name:?} has two ranges");
         row.bounds().map_or(Ok(()), |bounds| check_infinities(name, bounds))
     }

@@ -1,16 +1,19 @@
 //! A sparse matrix by rows.
 
+mod tiled;
+
 use std::ops::Range;
 
 use rayon::prelude::*;
+
+pub(crate) use self::tiled::{Tiled, WARP, after_matrix, with_tiles};
 
 /// A sum that is at most this part of its terms counts as zero.
 pub(crate) const ROUNDING: f64 = 1e-12;
 
 /// Fewer rows or columns are not worth another thread.
-const PER_THREAD: usize = 4096;
+pub(crate) const PER_THREAD: usize = 4096;
 
-#[derive(Clone)]
 pub(crate) struct Csr {
     pub(crate) starts: Vec<u32>,
     pub(crate) indices: Vec<u32>,
