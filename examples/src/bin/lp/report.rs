@@ -55,7 +55,7 @@ pub(crate) struct Answer<'a> {
 impl Answer<'_> {
     fn value(&self, j: usize) -> f64 {
         let [lower, upper] = self.problem.column_bounds[j];
-        (self.solution.columns.values[j] / self.scaled.columns.scales[j]).max(lower).min(upper)
+        (self.solution.values[j] / self.scaled.columns.scales[j]).max(lower).min(upper)
     }
 
     /// `None` if there is proof that it has no optimum.
@@ -132,15 +132,16 @@ impl Answer<'_> {
         let head =
             format!(r#"{{"version": 1, "status": "{status}", "objective": {value}, "columns""#);
         write_list(&head, Status::Unbounded, &columns.scales, &|j| {
-            let cost = columns.costs[j] - solution.columns.products[j];
+            let cost =
+                columns.costs[j] - columns.matrix.terms(j, &solution.multipliers).sum::<f64>();
             // Only a bound that exists can have a multiplier.
             let is_bound = columns.bounds[j][usize::from(cost <= 0.0)].is_finite();
             let cost = if is_bound { cost * columns.scales[j] * objective.scale } else { 0.0 };
             json!({ "name": *problem.column_names[j], "value": self.value(j), "reduced_cost": cost })
         })?;
         write_list(r#", "rows""#, Status::Infeasible, &rows.scales, &|i| {
-            let activity = solution.rows.products[i] * rows.scales[i];
-            let dual = solution.rows.values[i] / rows.scales[i] * objective.scale;
+            let activity = rows.matrix.terms(i, &solution.values).sum::<f64>() * rows.scales[i];
+            let dual = solution.multipliers[i] / rows.scales[i] * objective.scale;
             json!({ "name": *problem.row_names[i], "activity": activity, "dual": dual })
         })?;
         writeln!(out, "}}")

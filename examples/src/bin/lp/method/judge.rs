@@ -6,12 +6,12 @@ use std::time::Instant;
 use hsdk_core::prelude::*;
 
 use super::certificate::{Claim, Search};
-use super::layout::Field::{Anchor, Candidate, Cost, Product};
+use super::layout::Field::{Anchor, Candidate, Cost};
 use super::layout::{Fields, Step};
 use super::measure::{Sums, Totals};
 use super::quality::Quality;
 use super::steering::Steering;
-use super::{Point, Progress, Settings, Solution, Status, Watcher};
+use super::{Progress, Settings, Solution, Status, Watcher};
 use crate::prepare::Scaled;
 
 /// With up to so many nonzeros it costs little to make sure. Such a solve goes on towards [`FINE`] errors, for at most three
@@ -77,10 +77,8 @@ impl Compute for Judge {
         }
         let Some(status) = status else { return Ok(()) };
         let ray = ray.or(self.descent.take().filter(|_| status == Status::Unbounded));
-        let columns = Point { values: x, products: columns.download(Product, cx)? };
-        let rows = Point { values: y, products: rows.download(Product, cx)? };
         cx.request_completion();
-        Ok(self.solution.send(Solution { status, progress, columns, rows, ray })?)
+        Ok(self.solution.send(Solution { status, progress, values: x, multipliers: y, ray })?)
     }
 }
 

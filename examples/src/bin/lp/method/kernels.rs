@@ -8,7 +8,7 @@ use super::layout::Field::{Candidate, FirstMove, Iterate, LastMove, Reflected};
 use super::layout::{FIELDS, Field, Step};
 use crate::sparse::{Csr, with_tiles};
 
-const SOURCE: &str = with_tiles!("kernels.cu");
+const SOURCE: &str = with_tiles!("layout.cuh", "kernels.cu");
 
 fn split(mut fields: &mut [f64]) -> [&mut [f64]; FIELDS] {
     let len = fields.len() / FIELDS;

@@ -1,4 +1,4 @@
-//! What the kernels and the host both read. `kernels.cu` has the same layouts.
+//! What the kernels and the host both read. `layout.cuh` has the same layouts.
 
 use std::ops::Range;
 
@@ -65,10 +65,6 @@ impl Fields {
         all.extend([0, 1].into_iter().flat_map(|end| side.bounds.iter().map(move |it| it[end])));
         all.extend(&side.floors);
         Ok(Self { all: Buffer::from_slice(&all), len: len.try_into()? })
-    }
-
-    pub(super) fn at(&self, field: Field, index: Val<i32>) -> Val<f64> {
-        self.all.slice(field.range(self.len as usize)).at([index])
     }
 
     pub(super) fn clear(&self, field: Field, gpu: &mut Gpu<'_>) -> Result<()> {

@@ -52,19 +52,12 @@ pub(crate) struct Progress {
     pub(crate) quality: Quality,
 }
 
-/// The columns' values or the rows' multipliers.
-pub(crate) struct Point {
-    pub(crate) values: Vec<f64>,
-    /// Of each column or row with the other side's values.
-    pub(crate) products: Vec<f64>,
-}
-
 /// In the scaled problem's units.
 pub(crate) struct Solution {
     pub(crate) status: Status,
     pub(crate) progress: Progress,
-    pub(crate) columns: Point,
-    pub(crate) rows: Point,
+    pub(crate) values: Vec<f64>,
+    pub(crate) multipliers: Vec<f64>,
     /// The proof, for the rows of an infeasible problem or the columns of an unbounded one.
     pub(crate) ray: Option<Vec<f64>>,
 }

@@ -2,25 +2,18 @@
 //!
 //! Each row and each column is measured against its own numbers, so no large one elsewhere can hide its error, and units do not matter.
 
-use hsdk_core::Val;
-
 use super::measure::Sums;
 use crate::prepare::{Scaled, Side};
 
-/// How much the terms of a sum count beside a value that the user has stated for it.
+/// How much the terms of a sum count beside a value that the user has stated for it. `measure.cu` has the same value.
 const SLIGHT: f64 = 1e-2;
 /// The worst of many errors may be so many times the tolerance.
 const OUTLIER: f64 = 10.0;
 
 /// The error of a row's activity or of a column's price, as a part of the side or cost that was `stated`, or else of its terms.
 /// Only a zero or rounding noise lies below the `floor`.
-pub(super) fn relative(
-    error: Val<f64>,
-    stated: Val<f64>,
-    terms: Val<f64>,
-    floor: Val<f64>,
-) -> Val<f64> {
-    let terms = stated.abs().lt(SLIGHT * floor).select(terms, SLIGHT * terms);
+pub(super) fn relative(error: f64, stated: f64, terms: f64, floor: f64) -> f64 {
+    let terms = if stated.abs() < SLIGHT * floor { terms } else { SLIGHT * terms };
     error.abs() / (stated.abs().max(floor) + terms)
 }
 
@@ -45,7 +38,8 @@ impl Quality {
         // The gap has a term for each row and each column, which must not cancel by chance.
         let gap = (sums.rows.gap.abs() + sums.columns.gap.abs())
             .max((sums.rows.gap_squares + sums.columns.gap_squares).sqrt());
-        let both = [sums.objective, sums.objective - sums.rows.gap - sums.columns.gap];
+        let both =
+            [sums.columns.objective, sums.columns.objective - sums.rows.gap - sums.columns.gap];
         let [primal_objective, dual_objective] = both.map(|it| objective.unscaled(it));
         // A large constant must not hide the gap, nor may one that cancels the rest.
         let size = (both[0].abs() + both[1].abs())
@@ -53,9 +47,9 @@ impl Quality {
         Self {
             primal_objective,
             dual_objective,
-            primal_residual: residual(sums.rows.errors, sums.worst_row, rows),
-            dual_residual: residual(sums.columns.errors, sums.worst_column, columns),
-            gap: gap / (size + SLIGHT * SLIGHT * (sums.objective_terms + objective.floor)),
+            primal_residual: residual(sums.rows.errors, sums.rows.worst, rows),
+            dual_residual: residual(sums.columns.errors, sums.columns.worst, columns),
+            gap: gap / (size + SLIGHT * SLIGHT * (sums.columns.objective_terms + objective.floor)),
         }
     }
 

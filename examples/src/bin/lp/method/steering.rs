@@ -65,7 +65,7 @@ impl Steering {
         [0, 1].map(|it| {
             let moves = self.weight.value * sums.columns.moves[it]
                 + sums.rows.moves[it] / self.weight.value;
-            (moves + 2.0 * self.step_size * sums.crosses[it]).max(0.0).sqrt()
+            (moves + 2.0 * self.step_size * sums.rows.crosses[it]).max(0.0).sqrt()
         })
     }
 }
@@ -104,9 +104,9 @@ impl PrimalWeight {
             if ratio.is_nan() { 0.0 } else { ratio.clamp(most.recip(), most).ln() }
         };
         // A heavier weight favours the rows, which may be violated, or slack although they have a price.
-        let terms = sums.objective_terms + sums.rows.gap.abs() + sums.columns.gap.abs();
-        let rows = sums.worst_row.max(sums.rows.gap.abs() / terms);
-        let columns = sums.worst_column.max(sums.columns.gap.abs() / terms);
+        let terms = sums.columns.objective_terms + sums.rows.gap.abs() + sums.columns.gap.abs();
+        let rows = sums.rows.worst.max(sums.rows.gap.abs() / terms);
+        let columns = sums.columns.worst.max(sums.columns.gap.abs() / terms);
         let lag = log(rows / columns, Self::FAR_OFF);
         let mut change = 0.7 * log(self.shortfall(sums), Self::MOST_STEP) + 0.1 * lag;
         // The distance of a side that is already exact may be only noise, and must not hold the other back.

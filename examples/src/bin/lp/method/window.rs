@@ -4,7 +4,7 @@ use hsdk_core::prelude::*;
 
 use super::kernels;
 use super::layout::{Fields, Step};
-use super::measure::{Totals, measure};
+use super::measure::{Measure, Totals};
 use super::one_block::OneBlock;
 use crate::prepare::{Scaled, Side};
 use crate::sparse::{Tiled, after_matrix};
@@ -53,6 +53,7 @@ pub(super) struct Window {
     rows: Half,
     step: DeviceParam<Step>,
     restart: kernels::Restart,
+    measure: Measure,
     one_block: Option<OneBlock>,
 }
 
@@ -63,7 +64,9 @@ impl Window {
             || Half::new::<false>(&problem.rows),
         );
         let (restart, one_block) = (kernels::restart(), OneBlock::new(problem)?);
-        Ok(Self { columns: columns?, rows: rows?, step, restart, one_block })
+        let (columns, rows) = (columns?, rows?);
+        let measure = Measure::new([&columns.fields, &rows.fields]);
+        Ok(Self { columns, rows, step, restart, measure, one_block })
     }
 
     /// The columns' and the rows'.
@@ -95,6 +98,6 @@ impl Capture for Window {
         }
         self.columns.multiply(gpu, &self.rows.fields, 2)?;
         self.rows.multiply(gpu, &self.columns.fields, 4)?;
-        measure(gpu, self.fields(), io.output)
+        self.measure.launch(gpu, self.fields(), io.output)
     }
 }

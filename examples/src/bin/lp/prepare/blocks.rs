@@ -46,7 +46,7 @@ impl Sizes {
 }
 
 pub(super) fn balance(Scaled { rows, columns, objective, .. }: &mut Scaled) {
-    let (blocks, count) = blocks(rows, columns.costs.len());
+    let (blocks, count) = blocks(columns, rows.bounds.len());
     let (of_column, of_row) = blocks.split_at(columns.costs.len());
     let nearest = |value: f64, [lower, upper]: [f64; 2]| value.max(lower).min(upper);
     let start: Vec<_> = columns.bounds.iter().map(|&it| nearest(0.0, it)).collect();
@@ -106,22 +106,24 @@ pub(super) fn balance(Scaled { rows, columns, objective, .. }: &mut Scaled) {
 }
 
 /// The block of each column and then of each row, and how many there are.
-fn blocks(rows: &Side, columns: usize) -> (Vec<usize>, usize) {
-    // Each points to an earlier one of its block, or to itself.
-    let mut links: Vec<_> = (0..columns + rows.bounds.len()).collect();
-    let first = |links: &mut [usize], mut at: usize| {
-        while links[at] != at {
-            links[at] = links[links[at]];
-            at = links[at];
-        }
-        at
-    };
-    for row in 0..rows.bounds.len() {
-        for (column, _) in rows.matrix.row(row) {
-            let (a, b) = (first(&mut links, columns + row), first(&mut links, column));
-            links[a.max(b)] = a.min(b);
+#[expect(clippy::cast_possible_truncation, reason = "there are fewer than 2^31 rows and columns")]
+fn blocks(columns: &Side, rows: usize) -> (Vec<usize>, usize) {
+    // Each points to an earlier one of its block, or to itself. They are visited at random, so they are small.
+    let first_row = columns.bounds.len() as u32;
+    let mut links: Vec<_> = (0..first_row + rows as u32).collect();
+    for column in 0..first_row {
+        let mut own = column;
+        for &row in &columns.matrix.indices[columns.matrix.span(column as usize)] {
+            let mut other = first_row + row;
+            while other != own && links[other as usize] != other {
+                links[other as usize] = links[links[other as usize] as usize];
+                other = links[other as usize];
+            }
+            links[own.max(other) as usize] = own.min(other);
+            own = own.min(other);
         }
     }
+    let mut links: Vec<_> = links.into_iter().map(|it| it as usize).collect();
     let mut count = 0;
     for at in 0..links.len() {
         let is_first = links[at] == at;

@@ -250,6 +250,13 @@ fn a_large_file_is_read_in_order_and_its_errors_have_their_lines() {
     assert_eq!(problem.row_bounds, [[-INF, 7.0], [0.0, INF]]);
     assert_refused(text.replace("x190000 b", "x190000 c"), "line 380007: unknown row");
     assert_refused(text.replace("x190000 b", "x190000 a"), "line 380007: the column has two");
+    assert_refused(text.replace("x190000 b", "x7 b"), "line 380007: column \"x7\" appears again");
+
+    let marked = text.replace(" x120000 a", " m 'MARKER' 'INTORG'\n x120000 a");
+    let (problem, _) =
+        read(marked.replace(" x190000 a", " m 'MARKER' 'INTEND'\n* A note\n x190000 a"));
+    let binary = (0..).zip(&problem.column_bounds).filter(|it| it.1[1] == 1.0);
+    assert!(binary.map(|it| it.0).eq(120_000..190_000));
 }
 
 #[test]

@@ -12,10 +12,10 @@ const PIECE_ENTRIES: u32 = 512;
 /// The most products of one launch.
 const LAYERS: usize = 4;
 
-/// Puts `tiled.cuh` before a source.
+/// Puts `tiled.cuh` before other sources.
 macro_rules! with_tiles {
-    ($file:literal) => {
-        concat!(include_str!("../sparse/tiled.cuh"), include_str!($file))
+    ($($file:literal),*) => {
+        concat!(include_str!("../sparse/tiled.cuh"), $(include_str!($file)),*)
     };
 }
 pub(crate) use with_tiles;

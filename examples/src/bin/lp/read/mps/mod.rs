@@ -1,5 +1,6 @@
 //! The MPS format, fixed or free.
 
+mod columns;
 mod fields;
 mod model;
 mod parser;
@@ -11,7 +12,6 @@ use rayon::prelude::*;
 
 use self::fields::Layout;
 use self::parser::Parser;
-use super::lines;
 use crate::problem::Problem;
 
 /// A thread takes about so many bytes at a time.
@@ -34,27 +34,31 @@ pub(super) fn parse(text: &str, progress: &ProgressBar) -> Result<(Problem, Vec<
     Err(if line == 0 { error } else { error.context(format!("line {line}")) })
 }
 
-/// Most of a large file is its entries. Their fields, numbers and rows are read in parallel, and then they are added in order.
+/// Most of a large file is its entries. Its pieces are read in parallel, and then joined in order.
 fn feed(parser: &mut Parser, text: &str, progress: &ProgressBar) -> Result<()> {
     let pieces: Vec<_> = pieces(text).collect();
     progress.set_position(0);
     for batch in pieces.chunks(PIECES_AT_ONCE) {
-        let read =
-            batch.par_iter().map(|piece| lines(piece).map(|it| (it, parser.entries(it))).collect());
-        for (piece, lines) in batch.iter().zip(read.collect::<Vec<Vec<_>>>()) {
-            lines.into_iter().try_for_each(|(line, entries)| parser.take(line, entries))?;
+        let ahead: Vec<_> = batch.par_iter().map(|piece| parser.read_ahead(piece)).collect();
+        for (piece, ahead) in batch.iter().zip(ahead) {
+            parser.take(piece, ahead)?;
             progress.inc(piece.len() as u64);
         }
     }
     parser.check_end()
 }
 
-/// Each has whole lines.
+/// Each has whole lines, and ends where their first word changes. So a column lies in one piece.
 fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let end = text.bytes().skip(PIECE).position(|it| it == b'\n');
+        let newline = text.bytes().skip(PIECE).position(|it| it == b'\n');
+        let rest = newline.map_or("", |it| &text[PIECE + it + 1..]);
+        let word = rest.split_ascii_whitespace().next();
+        let same =
+            rest.split_inclusive('\n').take_while(|it| it.split_ascii_whitespace().next() == word);
+        let end = text.len() - rest.len() + same.map(str::len).sum::<usize>();
         let piece;
-        (piece, text) = text.split_at(end.map_or(text.len(), |it| PIECE + it + 1));
+        (piece, text) = text.split_at(end);
         (!piece.is_empty()).then_some(piece)
     })
 }

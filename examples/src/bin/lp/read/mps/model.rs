@@ -1,17 +1,17 @@
-//! Collects what the sections say of rows and columns, and makes a problem of it.
+//! Collects what the sections say of the rows, and makes a problem of that and the columns.
 
 use anyhow::{Context, Result, bail, ensure};
-use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use smol_str::SmolStr;
 
+use super::columns::Columns;
 use crate::problem::{Problem, Sense};
 use crate::read::{check_infinities, limit};
 
 const INF: f64 = f64::INFINITY;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub(super) enum Kind {
     Objective,
     Unused,
     Less,
@@ -22,11 +22,11 @@ enum Kind {
 /// All that an entry needs of its row. A large file names the rows at random, so each further look would wait for memory.
 #[derive(Clone, Copy)]
 pub(super) struct Target {
-    kind: Kind,
+    pub(super) kind: Kind,
     /// Among all rows.
-    place: u32,
+    pub(super) place: u32,
     /// Among the constraints, if it is one.
-    index: u32,
+    pub(super) index: u32,
 }
 
 struct Row {
@@ -50,20 +50,6 @@ impl Row {
     }
 }
 
-/// One pair of a line in COLUMNS.
-#[derive(Clone, Copy)]
-pub(super) struct Entry<'a> {
-    pub(super) name: &'a str,
-    pub(super) row: Target,
-    pub(super) value: f64,
-}
-
-struct Column {
-    cost: f64,
-    bounds: [Option<f64>; 2],
-    marked_integer: bool,
-}
-
 #[derive(Default)]
 pub(super) struct Model {
     pub(super) sense: Option<Sense>,
@@ -72,22 +58,11 @@ pub(super) struct Model {
     rows: Vec<Row>,
     targets: FxHashMap<SmolStr, Target>,
     row_names: Vec<SmolStr>,
-    columns: Vec<Column>,
-    column_indices: FxHashMap<SmolStr, usize>,
-    column_names: Vec<SmolStr>,
-    entries: Vec<(u32, u32, f64)>,
-    /// The places of the rows that the current column has named: as a list, and as bits.
-    named: Vec<u32>,
-    is_named: FixedBitSet,
 }
 
 impl Model {
     pub(super) fn row(&self, name: &str) -> Result<Target> {
         self.targets.get(name).copied().with_context(|| format!("unknown row {name:?}"))
-    }
-
-    pub(super) fn column(&self, name: &str) -> Result<usize> {
-        self.column_indices.get(name).copied().with_context(|| format!("unknown column {name:?}"))
     }
 
     pub(super) fn add_row(&mut self, kind: &str, name: &str) -> Result<()> {
@@ -106,7 +81,6 @@ impl Model {
         let earlier = self.targets.insert(name.into(), target);
         ensure!(earlier.is_none(), "row {name:?} is declared twice");
         self.rows.push(Row { kind, rhs: None, range: None });
-        self.is_named.grow(self.rows.len());
         if !matches!(kind, Kind::Objective | Kind::Unused) {
             self.row_names.push(name.into());
         }
@@ -117,36 +91,6 @@ impl Model {
         if let Some(name) = &self.objective_name {
             let found = self.rows.iter().any(|row| row.kind == Kind::Objective);
             ensure!(found, "OBJNAME names {name:?}, which is not among the N rows");
-        }
-        Ok(())
-    }
-
-    /// Starts the column `name`, unless it is the current one, and returns its index.
-    pub(super) fn enter_column(&mut self, name: &str, marked_integer: bool) -> Result<u32> {
-        if self.column_names.last().is_none_or(|last| last != name) {
-            let earlier = self.column_indices.insert(name.into(), self.columns.len());
-            ensure!(earlier.is_none(), "column {name:?} appears again after other columns");
-            self.named.drain(..).for_each(|it| self.is_named.remove(it as usize));
-            self.column_names.push(name.into());
-            self.columns.push(Column { cost: 0.0, bounds: [None; 2], marked_integer });
-        }
-        Ok(u32::try_from(self.columns.len()).context("too many columns")? - 1)
-    }
-
-    pub(super) fn add_entry(
-        &mut self,
-        Entry { name, row, value }: Entry<'_>,
-        column: u32,
-    ) -> Result<()> {
-        ensure!(value.is_finite(), "the coefficient in row {name:?} is infinite");
-        let repeated = self.is_named.put(row.place as usize);
-        self.named.push(row.place);
-        ensure!(!repeated, "the column has two entries in row {name:?}");
-        match row.kind {
-            Kind::Objective => self.columns[column as usize].cost = value,
-            Kind::Unused => {}
-            _ if value == 0.0 => {}
-            _ => self.entries.push((row.index, column, value)),
         }
         Ok(())
     }
@@ -166,21 +110,9 @@ impl Model {
         row.bounds().map_or(Ok(()), |bounds| check_infinities(name, bounds))
     }
 
-    /// Sets the bounds that are given, and says whether that changed one that was set before.
-    pub(super) fn set_bounds(&mut self, column: usize, new: [Option<f64>; 2]) -> Result<bool> {
-        let name = &self.column_names[column];
-        check_infinities(name, [new[0].unwrap_or(-INF), new[1].unwrap_or(INF)])?;
-        let mut changed = false;
-        for (bound, new) in self.columns[column].bounds.iter_mut().zip(new) {
-            changed |= bound.is_some() && new.is_some() && *bound != new;
-            *bound = new.or(*bound);
-        }
-        Ok(changed)
-    }
-
-    pub(super) fn finish(self, warnings: &mut Vec<String>) -> Problem {
+    pub(super) fn finish(self, columns: Columns, warnings: &mut Vec<String>) -> Problem {
         let (mut negative, mut binary) = (0, 0);
-        let bounds = self.columns.iter().map(|column| match column.bounds {
+        let bounds = columns.all.iter().map(|column| match column.bounds {
             [None, None] if column.marked_integer => {
                 binary += 1;
                 [0.0, 1.0]
@@ -208,13 +140,13 @@ impl Model {
         }
         Problem {
             sense: self.sense,
-            objective: self.columns.iter().map(|column| column.cost).collect(),
+            objective: columns.all.iter().map(|column| column.cost).collect(),
             constant: objective.and_then(|row| row.rhs).map_or(0.0, |rhs| 0.0 - rhs),
-            entries: self.entries,
+            entries: columns.entries,
             row_bounds: self.rows.iter().filter_map(Row::bounds).collect(),
             column_bounds,
             row_names: self.row_names,
-            column_names: self.column_names,
+            column_names: columns.names,
         }
     }
 }

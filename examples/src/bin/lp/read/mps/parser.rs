@@ -4,14 +4,12 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::columns::Columns;
 use super::fields::{Layout, is_comment, number};
-use super::model::{Entry, Model};
+use super::model::Model;
 use super::section::Section;
 use crate::problem::{Problem, Sense};
-use crate::read::{RELAXED, limit};
-
-/// A column, and one or two of its entries.
-pub(super) type Entries<'a> = (&'a str, Entry<'a>, Option<Entry<'a>>);
+use crate::read::{RELAXED, limit, lines};
 
 pub(super) struct Parser {
     layout: Layout,
@@ -22,6 +20,7 @@ pub(super) struct Parser {
     in_other_set: bool,
     in_integers: bool,
     model: Model,
+    columns: Columns,
     /// `PuLP` has no other way to state it.
     commented_sense: Option<Sense>,
     pub(super) line: u64,
@@ -38,28 +37,47 @@ impl Parser {
             in_other_set: false,
             in_integers: false,
             model: Model::default(),
+            columns: Columns::default(),
             commented_sense: None,
             line: 0,
             warnings: Vec::new(),
         }
     }
 
-    /// What a line would add if it came in COLUMNS, unless it is in any way special. It changes nothing, so it can run ahead.
-    pub(super) fn entries<'a>(&self, line: &'a str) -> Option<Entries<'a>> {
-        let is_plain = self.sections.last() == Some(&Section::Columns)
-            && line.starts_with([' ', '\t'])
-            && !line.trim_ascii_start().starts_with('*');
-        self.pairs(&is_plain.then(|| self.layout.split(line))?.ok()?).ok()
+    /// The columns of a piece of COLUMNS, and how many lines it has, unless any is wrong or special. It changes nothing, so it can run ahead.
+    pub(super) fn read_ahead(&self, piece: &str) -> Option<(Columns, u64)> {
+        let (mut columns, mut count) = (self.is_in_columns().then(Columns::default)?, 0);
+        for line in lines(piece) {
+            let is_plain =
+                line.starts_with([' ', '\t']) && !line.trim_ascii_start().starts_with('*');
+            let fields = is_plain.then(|| self.layout.split(line))?.ok()?;
+            if fields.iter().any(|it| it.starts_with('\'')) {
+                return None;
+            }
+            add_entries(&mut columns, &self.model, &fields, false).ok()?;
+            count += 1;
+        }
+        Some((columns, count))
     }
 
-    pub(super) fn take(&mut self, line: &str, entries: Option<Entries<'_>>) -> Result<()> {
-        self.line += 1;
-        match entries.filter(|_| self.sections.last() == Some(&Section::Columns)) {
-            Some(entries) => self.add(entries),
-            None => self.read_line(
-                line.trim_start_matches('\u{feff}').trim_end_matches(['\x1a', ' ', '\t', '\x0c']),
-            ),
+    /// Takes what has been read ahead if that fits on, and otherwise goes through the lines.
+    pub(super) fn take(&mut self, piece: &str, ahead: Option<(Columns, u64)>) -> Result<()> {
+        if let Some((columns, count)) = ahead.filter(|_| self.is_in_columns())
+            && self.columns.append(columns, self.in_integers)
+        {
+            self.line += count;
+            return Ok(());
         }
+        lines(piece).try_for_each(|line| {
+            self.line += 1;
+            self.read_line(
+                line.trim_start_matches('\u{feff}').trim_end_matches(['\x1a', ' ', '\t', '\x0c']),
+            )
+        })
+    }
+
+    fn is_in_columns(&self) -> bool {
+        self.sections.last() == Some(&Section::Columns)
     }
 
     pub(super) fn check_end(&self) -> Result<()> {
@@ -75,7 +93,7 @@ impl Parser {
             warnings.push("OBJSENSE is obeyed, although a *SENSE comment contradicts it".into());
         }
         self.model.sense = self.model.sense.or(self.commented_sense);
-        (self.model.finish(&mut warnings), warnings)
+        (self.model.finish(self.columns, &mut warnings), warnings)
     }
 
     fn warn(&mut self, text: &'static str) {
@@ -192,27 +210,8 @@ impl Parser {
                 self.warn(RELAXED);
                 Ok(())
             }
-            ref fields => self.add(self.pairs(fields)?),
+            ref fields => add_entries(&mut self.columns, &self.model, fields, self.in_integers),
         }
-    }
-
-    fn pairs<'a>(&self, fields: &[&'a str]) -> Result<Entries<'a>> {
-        let entry = |name, value| -> Result<_> {
-            Ok(Entry { name, value: number(value)?, row: self.model.row(name)? })
-        };
-        match *fields {
-            [column, row, value] => Ok((column, entry(row, value)?, None)),
-            [column, row, value, other_row, other_value] => {
-                Ok((column, entry(row, value)?, Some(entry(other_row, other_value)?)))
-            }
-            _ => bail!("expected a column, then one or two pairs of a row and a value"),
-        }
-    }
-
-    fn add(&mut self, (column, first, second): Entries<'_>) -> Result<()> {
-        let column = self.model.enter_column(column, self.in_integers)?;
-        self.model.add_entry(first, column)?;
-        second.map_or(Ok(()), |it| self.model.add_entry(it, column))
     }
 
     /// A `$` after a value opens a comment, unless it starts the name of a row.
@@ -260,7 +259,7 @@ impl Parser {
             }
             _ => bail!("expected a bound type, a set, a column and a value"),
         };
-        let column = self.model.column(column)?;
+        let column = self.columns.index(column)?;
         let value = value.map(number).transpose()?.map(limit);
         if !self.uses(Section::Bounds, set) {
             return Ok(());
@@ -281,7 +280,7 @@ impl Parser {
             "BV" => [Some(0.0), Some(1.0)],
             _ => [Some(f64::NEG_INFINITY), Some(f64::INFINITY)],
         };
-        if self.model.set_bounds(column, bounds)? {
+        if self.columns.set_bounds(column, bounds)? {
             self.warn("a bound is given again with another value; the later one is used");
         }
         Ok(())
@@ -289,7 +288,7 @@ impl Parser {
 
     /// Tells a set and a column from a column and a value, as columns may have numbers for names.
     fn is_set_and_column(&self, first: &str, second: &str, needs_value: bool) -> bool {
-        let is_column = |name| self.model.column(name).is_ok();
+        let is_column = |name| self.columns.index(name).is_ok();
         let is_set = self.sets.get(&Section::Bounds).is_some_and(|set| set == first);
         if needs_value {
             !is_column(first) && is_column(second)
@@ -312,6 +311,23 @@ impl Parser {
         }
         !self.in_other_set
     }
+}
+
+fn add_entries(
+    columns: &mut Columns,
+    model: &Model,
+    fields: &[&str],
+    in_integers: bool,
+) -> Result<()> {
+    ensure!(
+        matches!(fields.len(), 3 | 5),
+        "expected a column, then one or two pairs of a row and a value"
+    );
+    columns.enter(fields[0], in_integers)?;
+    fields[1..].chunks_exact(2).try_for_each(|pair| {
+        let value = number(pair[1])?;
+        columns.add_entry(pair[0], model.row(pair[0])?, value)
+    })
 }
 
 fn sense_named(word: &str) -> Option<Sense> {
