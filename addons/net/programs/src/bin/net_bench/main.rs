@@ -1,9 +1,11 @@
 //! Times edges between two processes, beside bare Zenoh. The second process is this program again.
 
 mod bare;
+mod keys;
 mod pipelines;
 
 use std::net::TcpListener;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Result, ensure};
@@ -24,8 +26,8 @@ struct Arguments {
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
 
-    /// Plays the other process of a case, at an address
-    #[arg(long, hide = true, num_args = 2)]
+    /// Plays the other process of a case, at an address and with a folder of keys
+    #[arg(long, hide = true, num_args = 3)]
     answer: Vec<String>,
 
     #[command(flatten)]
@@ -37,12 +39,13 @@ pub(crate) struct Side<'a> {
     /// Whether it is the one that measures.
     leads: bool,
     address: &'a str,
+    keys: &'a Path,
     run: &'a RunFlags,
 }
 
 type Case = (&'static str, &'static str, fn(&Side<'_>) -> Result<f64>);
 
-const CASES: [Case; 10] = [
+const CASES: [Case; 9] = [
     ("64 bytes and an answer: bare Zenoh", "µs", bare::round_trip),
     ("64 bytes and an answer: hsdk on Zenoh", "µs", |it| {
         pipelines::round_trip::<Pinned>(it, 64, Way::Zenoh)
@@ -51,7 +54,12 @@ const CASES: [Case; 10] = [
         pipelines::round_trip::<Pinned>(it, 64, Way::Local)
     }),
     ("1080p frames: bare Zenoh", "frames/s", bare::throughput),
-    ("1080p frames: hsdk on Zenoh", "frames/s", pipelines::throughput),
+    ("1080p frames: hsdk on Zenoh", "frames/s", |it| {
+        pipelines::throughput::<Pinned>(it, Way::Zenoh, 0)
+    }),
+    ("1080p frames: hsdk on Zenoh, with TLS", "frames/s", |it| {
+        pipelines::throughput::<Pinned>(it, Way::Tls, 0)
+    }),
     ("8 KiB and an answer: shared memory", "µs", |it| {
         pipelines::round_trip::<Pinned>(it, 8 << 10, Way::Local)
     }),
@@ -60,6 +68,19 @@ const CASES: [Case; 10] = [
     }),
     ("4K and an answer: shared memory", "µs", |it| {
         pipelines::round_trip::<Pinned>(it, 4 * FRAME, Way::Local)
+    }),
+];
+
+/// The steps for each pixel of a kernel that takes about as long as a frame's transfer.
+const WORK: u32 = 8000;
+
+const GPU_CASES: [Case; 5] = [
+    ("1080p device frames: a long kernel alone", "frames/s", |it| pipelines::work_alone(it, WORK)),
+    ("1080p device frames: Zenoh alone", "frames/s", |it| {
+        pipelines::throughput::<Device>(it, Way::Zenoh, 0)
+    }),
+    ("1080p device frames: the kernel, and then Zenoh", "frames/s", |it| {
+        pipelines::throughput::<Device>(it, Way::Zenoh, WORK)
     }),
     ("1080p from a kernel to a kernel's answer: CUDA IPC", "µs", |it| {
         pipelines::round_trip::<Device>(it, FRAME, Way::Local)
@@ -74,15 +95,20 @@ fn main() -> ExitCode {
 }
 
 fn run(Arguments { rounds, answer, run }: &Arguments) -> Result<()> {
-    if let [case, address] = &answer[..] {
-        let (.., play) = CASES
+    let mut cases = [&CASES[..], &GPU_CASES].concat();
+    if let [case, address, keys] = &answer[..] {
+        let (.., play) = cases
             .get(case.parse::<usize>()?)
             .ok_or_else(|| anyhow::anyhow!("there is no such case"))?;
-        return play(&Side { leads: false, address, run }).map(drop);
+        return play(&Side { leads: false, address, keys: keys.as_ref(), run }).map(drop);
     }
     let has_gpu =
         hsdk_core::Graph::builder().build().compile(run.options())?.backend() == Backend::Cuda;
-    let cases = &CASES[..CASES.len() - 2 * usize::from(!has_gpu)];
+    if !has_gpu {
+        cases.truncate(CASES.len());
+    }
+    let keys = tempfile::tempdir()?;
+    keys::write(keys.path())?;
     let mut results = vec![Vec::new(); cases.len()];
     for _ in 0..*rounds {
         for (index, (.., play)) in cases.iter().enumerate() {
@@ -91,8 +117,9 @@ fn run(Arguments { rounds, answer, run }: &Arguments) -> Result<()> {
             let mut other = other
                 .args(std::env::args_os().skip(1))
                 .args(["--answer", &index.to_string(), &address])
+                .arg(keys.path())
                 .spawn()?;
-            let result = play(&Side { leads: true, address: &address, run })
+            let result = play(&Side { leads: true, address: &address, keys: keys.path(), run })
                 .inspect_err(|_| _ = other.kill());
             let status = other.wait()?;
             results[index].push(result?);
@@ -104,7 +131,7 @@ fn run(Arguments { rounds, answer, run }: &Arguments) -> Result<()> {
         println!("{name:52} {median:8.1} {unit} ({:.1} to {:.1})", each[0], each[each.len() - 1]);
     }
     if !has_gpu {
-        println!("CUDA IPC is left out, since this is the host back end");
+        println!("The cases with device frames are left out, since this is the host back end");
     }
     Ok(())
 }

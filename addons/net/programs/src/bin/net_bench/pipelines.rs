@@ -9,7 +9,7 @@ use hsdk_core::prelude::*;
 use hsdk_examples::micros;
 use hsdk_net::{Network, Publish, PublishValues, Subscribe, SubscribeValues, Topic};
 
-use crate::{FRAME, FRAMES, Side, TRIPS, median_trip, rate};
+use crate::{FRAME, FRAMES, Side, TRIPS, keys, median_trip, rate};
 
 type Frame<M> = Tensor<u32, Dyn1, M>;
 
@@ -58,6 +58,8 @@ struct Stamp<M: Stamped> {
     next: Notifier,
     bytes: usize,
     frames: usize,
+    /// So many steps of arithmetic for each pixel come first.
+    work: u32,
     began: mpsc::Sender<Instant>,
     memory: PhantomData<M>,
 }
@@ -66,6 +68,11 @@ impl<M: Stamped> Compute for Stamp<M> {
     fn compute(&mut self, mut io: StampPorts<'_, M>, cx: &mut Activation<'_>) -> Result<()> {
         self.began.send(Instant::now())?;
         let mut frame = io.output.loan()?;
+        if self.work > 0 {
+            cx.gpu().generate(&mut frame, |[i]| {
+                fold(0..self.work, i.cast::<u32>(), |it, _| (it ^ (it >> 15)) * 0x2c1b_3c6d)
+            })?;
+        }
         M::write(&mut frame, cx.index().try_into()?, cx)?;
         io.output.emit(frame)
     }
@@ -103,17 +110,18 @@ impl Compute for Check {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Way {
     Zenoh,
+    Tls,
     Local,
     /// Locally, between partitions that do not sleep.
     Spinning,
 }
 
-fn topics(side: &Side<'_>, is_remote: bool) -> [Topic; 2] {
+fn topics(side: &Side<'_>, way: Way) -> [Topic; 2] {
     let with = if side.leads { Network::listen } else { Network::connect };
-    let network = if is_remote {
-        with(Network::new().trusted().remote_only(), side.address)
-    } else {
-        Network::new()
+    let network = match way {
+        Way::Zenoh => with(Network::new().trusted().remote_only(), side.address),
+        Way::Tls => with(Network::new().tls(keys::paths(side.keys)).remote_only(), side.address),
+        Way::Local | Way::Spinning => Network::new(),
     };
     ["frames", "answers"].map(|it| {
         Topic::new(format!("net_bench/{}/{it}", side.address.replace(':', "/"))).on(&network)
@@ -125,12 +133,12 @@ pub(crate) fn round_trip<M: Stamped>(
     bytes: usize,
     way: Way,
 ) -> anyhow::Result<f64> {
-    let ([frames, answers], next) = (topics(side, way == Way::Zenoh), Notifier::new(1));
+    let ([frames, answers], next) = (topics(side, way), Notifier::new(1));
     let ((began, beginnings), (ended, ends)) = (mpsc::channel(), mpsc::channel());
     next.post()?;
     let graph = if side.leads {
         graph! {
-            let stamp = Stamp::<M> { next: next.clone(), bytes, frames: TRIPS, began, memory: PhantomData };
+            let stamp = Stamp::<M> { next: next.clone(), bytes, frames: TRIPS, work: 0, began, memory: PhantomData };
             let publish = Publish::new(frames);
             let subscribe = SubscribeValues::new(answers);
             let check = Check { next: Some(next), ended };
@@ -157,10 +165,17 @@ pub(crate) fn round_trip<M: Stamped>(
     ))
 }
 
-pub(crate) fn throughput(side: &Side<'_>) -> anyhow::Result<f64> {
-    let ([frames, _], next) = (topics(side, true), Notifier::new(FRAMES));
-    let ((began, _beginnings), (ended, ends)) = (mpsc::channel(), mpsc::channel());
+/// A source of frames that waits for nothing but its slots, and the times at which it has begun them.
+fn stream<M: Stamped>(work: u32) -> anyhow::Result<(Stamp<M>, mpsc::Receiver<Instant>)> {
+    let (next, (began, beginnings)) = (Notifier::new(FRAMES), mpsc::channel());
     (0..FRAMES).try_for_each(|_| next.post())?;
+    Ok((Stamp { next, bytes: FRAME, frames: FRAMES, work, began, memory: PhantomData }, beginnings))
+}
+
+/// The frames are made in `M`, and arrive in pinned memory.
+pub(crate) fn throughput<M: Stamped>(side: &Side<'_>, way: Way, work: u32) -> anyhow::Result<f64> {
+    let ([frames, _], (stamp, _beginnings)) = (topics(side, way), stream::<M>(work)?);
+    let (ended, ends) = mpsc::channel();
     let graph = if side.leads {
         graph! {
             let subscribe = Subscribe::<u32, Dyn1>::new(frames, [FRAME / 4]);
@@ -171,11 +186,29 @@ pub(crate) fn throughput(side: &Side<'_>) -> anyhow::Result<f64> {
         }
     } else {
         graph! {
-            let stamp = Stamp::<Pinned> { next, bytes: FRAME, frames: FRAMES, began, memory: PhantomData };
+            let stamp = stamp;
             let publish = Publish::new(frames);
             stamp -> publish;
         }
     };
     side.run.run(graph.compile(side.run.options())?)?;
+    Ok(rate(&ends.try_iter().collect::<Vec<_>>()))
+}
+
+/// In the leading process alone.
+pub(crate) fn work_alone(side: &Side<'_>, work: u32) -> anyhow::Result<f64> {
+    let ((stamp, _beginnings), (ended, ends)) = (stream::<Device>(work)?, mpsc::channel());
+    if side.leads {
+        side.run.run(
+            graph! {
+                let stamp = stamp;
+                let read = Read(PhantomData);
+                let check = Check { next: None, ended };
+                stamp -> read;
+                read.word -> check;
+            }
+            .compile(side.run.options())?,
+        )?;
+    }
     Ok(rate(&ends.try_iter().collect::<Vec<_>>()))
 }
