@@ -1,4 +1,4 @@
-"""Writes a random linear program with a known optimum: generate_lp.py NONZEROS > problem.mps"""
+"""Writes a random linear program with a known optimum: generate_lp.py NONZEROS [--uneven] > problem.mps"""
 
 import sys
 
@@ -12,7 +12,11 @@ band = columns // 2 // (PER_COLUMN - 1)
 rows = band * (PER_COLUMN - 1) + 1
 
 # A column has an entry in each band of rows, and one in the last row, which is thus very long.
-at = random.integers(band, size=(columns, PER_COLUMN)) + band * np.arange(PER_COLUMN)
+at = random.integers(band, size=(columns, PER_COLUMN))
+if sys.argv[2:] == ["--uneven"]:
+    # The rows' lengths then follow a power law.
+    at = (band * (at / band) ** 4).astype(int)
+at += band * np.arange(PER_COLUMN)
 at[:, -1] = rows - 1
 values = random.choice([-3, -2, -1, 1, 2, 3], size=at.shape)
 

@@ -153,7 +153,7 @@ pub mod dynamic {
 pub mod endpoint {
     pub use crate::base::warn;
     pub use crate::edge::{EventSource, PeerRequest, SourceState};
-    pub use crate::operator::Dense;
+    pub use crate::operator::{Dense, HostCopy};
     pub use crate::sync::Waker;
     pub use crate::tensor::SharedMemory;
 }

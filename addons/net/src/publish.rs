@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use hsdk_core::dynamic::{
     BoxedOperator, Carries, DynCompute, DynInput, DynPorts, DynRank, DynTensor, Interface,
-    TensorInfo,
+    MemoryKind, TensorInfo,
 };
-use hsdk_core::endpoint::{EventSource, SharedMemory};
+use hsdk_core::endpoint::{EventSource, HostCopy, SharedMemory};
 use hsdk_core::prelude::*;
 
 use crate::link::{Kept, Payload, copy_of};
@@ -37,6 +37,8 @@ struct Tensors {
     kept: Arc<()>,
     /// For those that cannot stay. One is free while nothing else has it.
     copies: Vec<Arc<SharedMemory>>,
+    /// Likewise, for device samples whose bytes are sent.
+    host_copies: Vec<Arc<HostCopy>>,
 }
 
 impl Tensors {
@@ -46,6 +48,7 @@ impl Tensors {
             largest: None,
             kept: Arc::default(),
             copies: Vec::new(),
+            host_copies: Vec::new(),
         }
     }
 
@@ -67,13 +70,16 @@ impl Tensors {
         self.sending.publisher.send(sample.metadata(), &sample.info().extents, |shares| {
             Ok(match kept.clone() {
                 Some((slot, kept)) if shares => Payload::Shared(slot, Some(kept)),
+                _ if !shares && largest.memory == MemoryKind::Device => {
+                    let copy = free_among(&mut self.host_copies, || {
+                        cx.allocate_host_copy(largest).map(Arc::new)
+                    })?;
+                    Arc::get_mut(copy).ok_or("it is in use")?.begin(sample, cx)?;
+                    Payload::Copy(Arc::clone(copy))
+                }
                 Some((_, kept)) => Payload::Kept(kept),
                 None if shares => {
-                    let free = self.copies.iter_mut().position(|it| Arc::get_mut(it).is_some());
-                    let memory = match free {
-                        Some(place) => &self.copies[place],
-                        None => self.copies.push_mut(cx.allocate_shared(largest)?),
-                    };
+                    let memory = free_among(&mut self.copies, || cx.allocate_shared(largest))?;
                     // SAFETY: it is lent to no subscriber.
                     unsafe { sample.copy_to_shared(memory)? };
                     Payload::Shared(Arc::clone(memory), None)
@@ -82,6 +88,17 @@ impl Tensors {
             })
         })
     }
+}
+
+/// One that nothing else has, or else a new one.
+fn free_among<T>(
+    all: &mut Vec<Arc<T>>,
+    new: impl FnOnce() -> Result<Arc<T>, Error>,
+) -> Result<&mut Arc<T>, Error> {
+    Ok(match all.iter_mut().position(|it| Arc::get_mut(it).is_some()) {
+        Some(place) => &mut all[place],
+        None => all.push_mut(new()?),
+    })
 }
 
 /// A sink that sends each tensor to the subscribers of a topic, with its ids, flags and capture time.

@@ -85,8 +85,9 @@ impl Publisher {
         self.state.lock().hello = Some(hello(self.topic.own_group()));
         let own = Arc::clone(&end);
         let accept = move |stream| {
-            local::open(stream, &own)
-                .unwrap_or_else(|it| warn(format_args!("a subscriber is turned away: {it}")));
+            if let Err(error) = local::open(stream, &own) {
+                warn(format_args!("a subscriber is turned away: {error}"));
+            }
         };
         let local = network
             .is_local

@@ -1,5 +1,6 @@
 //! Triggers that something outside the graph fires.
 
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -46,6 +47,12 @@ pub trait EventSource: Send + Sync {
 
     /// Has the task woken whenever the state may have changed.
     fn subscribe(&self, _task: &Waker) {}
+
+    /// While it is shut, the task is also woken when this becomes readable. So the partition can read a message itself, in
+    /// [`state`](Self::state), sooner than another thread could tell of it.
+    fn descriptor(&self) -> Option<Arc<dyn AsFd + Send + Sync>> {
+        None
+    }
 
     /// Uses up one firing. False if another operator has just taken it.
     fn pass(&self) -> bool {

@@ -7,6 +7,7 @@ pub(crate) mod dynamic;
 mod endings;
 mod extents;
 mod foreign;
+mod host_copy;
 #[expect(missing_docs, reason = "only generated code can reach these items")]
 pub(crate) mod hosted;
 mod ids;
@@ -28,6 +29,7 @@ pub(crate) use declaration::{Declaration, Declared, Firing, InputExtents, Trigge
 pub(crate) use endings::{EndRequest, Endings};
 pub(crate) use extents::settle_extents;
 pub use foreign::Foreign;
+pub use host_copy::HostCopy;
 pub use hosted::Operator;
 pub(crate) use hosted::{AnyCapture, Hook, Hosted, Kind};
 pub(crate) use ids::{OperatorId, PlaceId};

@@ -3,6 +3,8 @@
 //! A round takes the ready tasks in the plan's order, each at most once. Producers come first, so one
 //! round takes a frame through the whole partition.
 
+use std::os::fd::BorrowedFd;
+
 use index_vec::IndexVec;
 
 use super::consider::Pass;
@@ -244,9 +246,11 @@ impl Scheduler {
             return Ok(());
         }
         table.ready.remove(id);
-        let descriptor =
-            task.settings.trigger.descriptor().filter(|_| waiting == Waiting::Descriptor);
-        let watched = descriptor.map_or(Ok(()), |it| table.wake_if_readable(id, it, state.clock()));
+        if waiting != Waiting::Descriptor {
+            return Ok(());
+        }
+        let watch = |it: BorrowedFd<'_>| table.wake_if_readable(id, it, state.clock());
+        let watched = task.settings.trigger.with_descriptor(watch).unwrap_or(Ok(()));
         watched.map_err(|it| task.blame_trigger(state, it.into()))
     }
 

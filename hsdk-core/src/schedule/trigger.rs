@@ -73,8 +73,11 @@ impl TriggerState {
         if let Trigger::Event(source) = &self.trigger { Some(&**source) } else { None }
     }
 
-    pub(super) fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        if let Trigger::Readable(fd) = &self.trigger { Some(fd.as_fd()) } else { None }
+    pub(super) fn with_descriptor<R>(&self, act: impl FnOnce(BorrowedFd<'_>) -> R) -> Option<R> {
+        match &self.trigger {
+            Trigger::Readable(fd) => Some(act(fd.as_fd())),
+            _ => self.source()?.descriptor().map(|it| act(it.as_fd())),
+        }
     }
 
     pub(super) fn lacks(&self, input: &Inbox) -> bool {
@@ -136,7 +139,7 @@ impl TriggerState {
         let is_matched = self.match_samples(inputs);
         Ok(match (&self.trigger, self.next_tick) {
             _ if matches!(source, Some(SourceState::Shut | SourceState::Ended)) => {
-                Some(Waiting::Event)
+                Some(self.with_descriptor(|_| Waiting::Descriptor).unwrap_or(Waiting::Event))
             }
             _ if !is_matched => Some(Waiting::Sample),
             (Trigger::Event(_), _) if source == Some(SourceState::ShutAndSilent) => {

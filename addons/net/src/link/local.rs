@@ -2,28 +2,28 @@
 //!
 //! Their names are abstract, so no file is left behind. Anyone could connect to one, so each side checks the other's user.
 
-use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};
+use std::io::{self, ErrorKind, IoSlice};
 use std::mem::MaybeUninit;
 use std::net::Shutdown;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::BorrowedFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use bytes::Bytes;
 use rustix::io::retry_on_intr;
 use rustix::net::{
-    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+    self, AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketAddrUnix,
+    SocketFlags, SocketType,
 };
 use rustix::process::geteuid;
 
-use super::{End, Event, Inbound, Message, Transport, spawn};
-use crate::wire::{Expected, Header};
+use super::{End, Inbound, Reader, Transport, spawn};
+use crate::wire::Header;
 
 fn full_name(name: &str) -> String {
     format!("hsdk/{}/{name}", geteuid().as_raw())
@@ -95,47 +95,13 @@ impl Drop for Listener {
     }
 }
 
-pub(crate) fn open(stream: UnixStream, end: &Arc<dyn End>) -> io::Result<()> {
+/// A thread of its own has the reader, until the connection is over.
+pub(crate) fn open(stream: UnixStream, end: &Arc<dyn End>) -> io::Result<Weak<Reader>> {
     let stream = Arc::new(stream);
-    let (inbound, expected) =
-        (Inbound::open(Socket(Arc::clone(&stream)), true, end, |_| ())?, end.expected());
-    let read_all = move || {
-        let last = loop {
-            match receive(&stream, expected) {
-                Ok(Ok(message)) => inbound.deliver(Event::Message(message)),
-                Ok(Err(fault)) => break Event::Refused(fault),
-                Err(_) => break Event::Closed,
-            }
-        };
-        inbound.deliver(last);
-    };
-    spawn("receive", read_all).map(drop)
-}
-
-fn receive(mut stream: &UnixStream, expected: Expected) -> io::Result<Result<Message, String>> {
-    let (mut header, mut space) =
-        ([0; Header::BYTES], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    let first = retry_on_intr(|| {
-        net::recvmsg(
-            stream,
-            &mut [IoSliceMut::new(&mut header)],
-            &mut control,
-            RecvFlags::CMSG_CLOEXEC,
-        )
-    })?;
-    let descriptor: Option<OwnedFd> = control.drain().find_map(|it| match it {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    });
-    stream.read_exact(&mut header[first.bytes..])?;
-    let (header, length) = match Header::parse(&header, expected) {
-        Ok(parsed) => parsed,
-        Err(fault) => return Ok(Err(fault)),
-    };
-    let mut body = vec![0; length];
-    stream.read_exact(&mut body)?;
-    Ok(Ok(Message { header, bytes: (body.into(), 0), descriptor }))
+    let inbound = Inbound::open(Socket(Arc::clone(&stream)), true, end, |_| ())?;
+    let reader = Arc::new(Reader::new(stream, inbound));
+    let weak = Arc::downgrade(&reader);
+    spawn("receive", move || reader.read_all()).map(|_| weak)
 }
 
 struct Socket(Arc<UnixStream>);

@@ -4,6 +4,7 @@
 
 pub(crate) mod local;
 mod outgoing;
+mod reader;
 pub(crate) mod remote;
 
 use std::collections::VecDeque;
@@ -18,6 +19,7 @@ use bytes::Bytes;
 use hsdk_core::endpoint::warn;
 pub(crate) use outgoing::{Kept, Outgoing, Payload, copy_of};
 use parking_lot::{Condvar, Mutex};
+pub(crate) use reader::Reader;
 use zenoh::bytes::ZBytes;
 
 use crate::wire::{Expected, Header, Kind};

@@ -4,8 +4,8 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hsdk_core::dynamic::{DynTensor, MemoryKind};
-use hsdk_core::endpoint::SharedMemory;
+use hsdk_core::dynamic::DynTensor;
+use hsdk_core::endpoint::{HostCopy, SharedMemory};
 use hsdk_core::{Result, Sample};
 
 use super::Transport;
@@ -23,6 +23,8 @@ pub(crate) enum Payload {
     Bytes(Bytes),
     /// Its bytes are sent once they are written.
     Kept(Arc<Kept>),
+    /// Likewise, of a device sample.
+    Copy(Arc<HostCopy>),
     /// The sample's own slot, or memory that it has been copied to.
     Shared(Arc<SharedMemory>, Option<Arc<Kept>>),
 }
@@ -55,6 +57,15 @@ impl AsRef<[u8]> for InPlace {
     }
 }
 
+/// A copy that is done.
+struct Copied(Arc<HostCopy>);
+
+impl AsRef<[u8]> for Copied {
+    fn as_ref(&self) -> &[u8] {
+        self.0.bytes().unwrap_or_default()
+    }
+}
+
 pub(crate) fn copy_of(sample: &Sample<DynTensor>) -> Result<Bytes> {
     let mut bytes = vec![0; sample.info().bytes()];
     sample.copy_to(&mut bytes).map(|()| bytes.into())
@@ -84,13 +95,11 @@ impl Outgoing {
         transport.try_send(&self.header(body), body, self.descriptor())
     }
 
-    pub(super) fn send(mut self, transport: &mut dyn Transport) -> Result<()> {
+    pub(super) fn send(self, transport: &mut dyn Transport) -> Result<()> {
         let body = match &self.payload {
             Payload::Bytes(bytes) => bytes.clone(),
-            Payload::Kept(kept) if kept.sample.info().memory == MemoryKind::Device => {
-                let bytes = copy_of(&kept.sample)?;
-                self.payload = Payload::Bytes(Bytes::new());
-                bytes
+            Payload::Copy(copy) => {
+                copy.bytes().map(|_| Bytes::from_owner(Copied(Arc::clone(copy))))?
             }
             Payload::Kept(kept) => {
                 kept.sample.wait().map(|()| Bytes::from_owner(InPlace(Arc::clone(kept))))?

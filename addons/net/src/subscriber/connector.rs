@@ -52,20 +52,20 @@ impl Subscriber {
             session.map(|it| remote::Dialler::new(it, &topic.name)).transpose().map_err(&cannot)?;
         let (this, end, (is_wanted, dropped)) =
             (Arc::clone(self), Arc::clone(self) as Arc<dyn End>, mpsc::channel());
-        let mut attempt = move || match topic
+        let mut attempt = move |this: &Self| match topic
             .network
             .is_local
             .then(|| local::connect(&topic.socket()))
             .transpose()?
             .flatten()
         {
-            Some(stream) => Ok(local::open(stream, &end)?),
+            Some(stream) => Ok(local::open(stream, &end).map(|it| this.state.lock().reader = it)?),
             None => dialler.as_mut().map_or(Ok(()), |it| it.dial(&end)),
         };
         let thread = spawn("connect", move || {
             loop {
                 if this.needs_connection()
-                    && let Err(error) = attempt()
+                    && let Err(error) = attempt(&this)
                 {
                     this.state.lock().requests.fail(cannot(error));
                 }

@@ -4,8 +4,8 @@ mod connector;
 mod protocol;
 
 use std::collections::VecDeque;
-use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 pub(crate) use connector::Connector;
@@ -15,7 +15,7 @@ use hsdk_core::{Code, Error, LinkReport, Outcome};
 use parking_lot::Mutex;
 use protocol::Connection;
 
-use crate::link::{Link, Message};
+use crate::link::{Link, Message, Reader};
 use crate::requests::{Requests, farewell};
 use crate::topic::{Subscription, is_large};
 use crate::wire::{Expected, Header, Hello, Kind, Policy};
@@ -32,6 +32,8 @@ struct State {
     /// It outlasts those. To refuse the samples that are still under way would close the connection before the farewell.
     expected: Option<Expected>,
     connection: Option<Connection>,
+    /// That of the latest connection on this machine.
+    reader: Weak<Reader>,
     queue: VecDeque<Arrived>,
     /// Whether the stream has.
     has_ended: bool,
@@ -87,6 +89,12 @@ impl Subscriber {
         Some(arrived)
     }
 
+    /// Where the next sample will come from, if none is queued.
+    fn awaited_reader(&self) -> Option<Arc<Reader>> {
+        let state = self.state.lock();
+        (state.queue.is_empty() && state.connection.is_some()).then(|| state.reader.upgrade())?
+    }
+
     pub(crate) fn note_copy(&self) {
         self.state.lock().report.copied += 1;
     }
@@ -107,6 +115,7 @@ impl Subscriber {
 
 impl EventSource for Subscriber {
     fn state(&self) -> SourceState {
+        while self.awaited_reader().is_some_and(|it| it.try_read()) {}
         let state = self.state.lock();
         match state.queue.front() {
             _ if state.requests.is_over() => SourceState::Shut,
@@ -118,6 +127,10 @@ impl EventSource for Subscriber {
 
     fn subscribe(&self, task: &Waker) {
         self.state.lock().waker = Some(task.clone());
+    }
+
+    fn descriptor(&self) -> Option<Arc<dyn AsFd + Send + Sync>> {
+        Some(self.awaited_reader()?)
     }
 
     fn shares(&self, tensor: TensorInfo) -> bool {
