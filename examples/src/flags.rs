@@ -45,6 +45,8 @@ enum BackendChoice {
     Auto,
     /// The first CUDA device, or an error
     Cuda,
+    /// The first AMD GPU, or an error
+    Hip,
     /// The CPU
     Host,
 }
@@ -60,6 +62,7 @@ impl RunFlags {
         match self.backend {
             BackendChoice::Auto => Backend::detect(),
             BackendChoice::Cuda => Backend::Cuda,
+            BackendChoice::Hip => Backend::Hip,
             BackendChoice::Host => Backend::Host,
         }
     }

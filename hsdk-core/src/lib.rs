@@ -91,7 +91,7 @@ pub mod interop;
 pub mod testing;
 
 pub use base::{
-    Backend, Capability, Code, Dispatch, Error, Failure, Profile, Result, Streams, Wait,
+    Backend, Capability, Code, Dispatch, Error, Failure, Features, Profile, Result, Streams, Wait,
 };
 pub use builtin::{
     Download, Duplicate, Inlet, Lender, LendingInlet, LentSlot, Outlet, Pitched, Receiver, Reshape,

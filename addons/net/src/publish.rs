@@ -53,7 +53,8 @@ impl Tensors {
     }
 
     fn listen(&mut self, tensor: TensorInfo, cx: &mut Lifecycle<'_>) -> Result<()> {
-        let domain = is_large(tensor).then(|| cx.sharing_domain(tensor.memory)).transpose()?;
+        let domain =
+            is_large(tensor).then(|| cx.sharing_domain(tensor.memory)).transpose()?.flatten();
         let hello = |group: Option<&str>| Hello::new(group, Carried::tensors(tensor), domain);
         (self.largest, self.sending.listeners) =
             (Some(tensor), Some(self.sending.publisher.listen(hello, tensor.bytes())?));

@@ -46,7 +46,8 @@ impl Tensors {
 
     fn connect(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
         let tensor = self.largest;
-        let domain = is_large(tensor).then(|| cx.sharing_domain(tensor.memory)).transpose()?;
+        let domain =
+            is_large(tensor).then(|| cx.sharing_domain(tensor.memory)).transpose()?.flatten();
         let hello = |group: Option<&str>| Hello::new(group, Carried::tensors(tensor), domain);
         self.receiving.connector =
             Some(self.receiving.subscriber.connect(hello, Expected::Tensors(tensor))?);

@@ -13,7 +13,10 @@ pub(crate) fn backend() -> &'static str {
         None => "host",
         Some(name) if name == "host" => "host",
         Some(name) if name == "cuda" => "cuda",
-        Some(name) => panic!("HSDK_TEST_BACKEND is `{}`, not `host` or `cuda`", name.display()),
+        Some(name) if name == "hip" => "hip",
+        Some(name) => {
+            panic!("HSDK_TEST_BACKEND is `{}`, not `host`, `cuda` or `hip`", name.display())
+        }
     }
 }
 

@@ -1,6 +1,9 @@
 //! What a back end has to provide, and those that exist.
 
 mod cuda;
+mod driver;
+#[cfg(feature = "hip")]
+mod hip;
 mod host;
 mod host_memory;
 mod select;
@@ -9,11 +12,9 @@ mod shared_host;
 pub(crate) mod simulated;
 mod traits;
 
-pub(crate) use cuda::codegen::kernel_source;
-#[cfg(feature = "dlpack")]
-pub(crate) use cuda::device::hold_off_cuda_captures;
 #[cfg(feature = "cudarc")]
 pub(crate) use cuda::foreign;
+pub(crate) use cuda::target::kernel_source;
 pub(crate) use select::{host_allocator, idle_stream};
 pub(crate) use traits::{
     Device, DeviceStream, Ending, Executable, Executor, ForeignGraph, KernelSupply,

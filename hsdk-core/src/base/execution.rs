@@ -11,6 +11,8 @@ pub enum Backend {
     Cuda,
     /// The CPU, with the same record-once, replay-many behaviour. For development and tests.
     Host,
+    /// An AMD GPU, with the feature `hip`. It has fewer [`features`](Self::features), and has never run on AMD hardware.
+    Hip,
 }
 
 /// How a `cuda_graph` region's recording is replayed.
@@ -75,7 +77,7 @@ macro_rules! display_names {
 }
 
 display_names! {
-    Backend { Cuda: "CUDA", Host: "host" }
+    Backend { Cuda: "CUDA", Hip: "HIP", Host: "host" }
     Dispatch { Captured: "captured", Ordinary: "ordinary" }
     Wait { Sleep: "sleep", Spin: "spin" }
     Streams { PerPartition: "per_partition", PerDevice: "per_device" }

@@ -8,6 +8,7 @@ mod each;
 mod error;
 mod execution;
 mod failure;
+mod features;
 pub(crate) mod limits;
 mod lock;
 mod opaque;
@@ -23,6 +24,7 @@ pub(crate) use each::each;
 pub use error::Error;
 pub use execution::{Backend, Dispatch, Profile, Streams, Wait};
 pub use failure::{Failure, Result};
+pub use features::Features;
 pub(crate) use lock::lock;
 #[cfg(feature = "_simulator")]
 pub use lock::locks_taken;

@@ -18,7 +18,11 @@ impl Lifecycle<'_> {
     pub fn cudarc_context(&mut self) -> Result<Arc<CudaContext>> {
         let device = self.submitter.device()?.id();
         if device.backend != Backend::Cuda {
-            let message = "the host back end cannot run this: cudarc and its libraries need a GPU";
+            let (backend, needed) =
+                (device.backend, if device.backend == Backend::Host { "a GPU" } else { "CUDA" });
+            let message = format!(
+                "the {backend} back end cannot run this: cudarc and its libraries need {needed}"
+            );
             return Err(Error::new(Code::Unsupported, message).into());
         }
         // Now, so that no capture has to make it.

@@ -80,10 +80,11 @@ impl Sample<DynTensor> {
 }
 
 impl Lifecycle<'_> {
-    /// Names the memory of this kind. Processes of one machine that get the same name can share it.
-    pub fn sharing_domain(&mut self, memory: MemoryKind) -> Result<String, Error> {
+    /// Names the memory of this kind. Processes of one machine that get the same name can share it. `None` if the back end cannot.
+    pub fn sharing_domain(&mut self, memory: MemoryKind) -> Result<Option<String>, Error> {
         let (device, kind) = self.submitter.sharer(memory)?;
-        device.sharing_domain(kind)
+        let can = kind != MemoryKind::Device || device.id().backend.features().shared_device_memory;
+        can.then(|| device.sharing_domain(kind)).transpose()
     }
 }
 

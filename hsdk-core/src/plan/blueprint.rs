@@ -12,7 +12,8 @@ use super::shapes::{self, Shapes};
 use super::streams::StreamPlans;
 use super::tasks::{TaskPlan, Tasks};
 use crate::graph::{
-    Constraint, ConstraintId, Edge, EdgeId, PartitionId, PortId, Region, RegionId, Wiring,
+    Constraint, ConstraintId, Edge, EdgeId, PartitionId, PortId, Region, RegionId, RegionOptions,
+    Wiring,
 };
 use crate::operator::{OperatorId, PlaceId};
 use crate::tensor::{Extents, TensorSpec};
@@ -39,6 +40,11 @@ pub(crate) struct Blueprint {
 impl Blueprint {
     pub(crate) fn output(&self, output: PortId) -> &OutputPlan {
         &self.operators[output.operator].outputs[output.port]
+    }
+
+    /// Whether a region has an `until` or an `only_if` that the back end cannot decide within a launch.
+    pub(crate) fn is_decided_on_host(&self, region: &RegionOptions) -> bool {
+        region.decides() && !self.options.backend.features().conditional_nodes
     }
 
     /// The operator's own, or its region's.

@@ -109,7 +109,7 @@ impl Graph {
         });
         let policies = operators::policies(self, &wiring, options.profile, &mut errors);
         admission::check(self, &wiring, &policies, &mut errors);
-        regions::check(self, &wiring, &policies, &mut errors);
+        regions::check(self, &wiring, &policies, options.backend, &mut errors);
         let (outputs, shapes) = outputs::plan(self, &wiring, &mut errors);
         shapes::check_feeders(self, &wiring, &shapes, &mut errors);
         devices::check(
@@ -139,7 +139,7 @@ impl Graph {
             shapes,
         } = checked;
         slots::count(&self, &wiring, &mut outputs)?;
-        sharing::settle(&self, &wiring, &policies, &mut outputs);
+        sharing::settle(&self, &wiring, &policies, options.backend.features(), &mut outputs);
 
         let settled = Settled {
             graph: &self,

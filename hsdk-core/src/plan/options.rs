@@ -200,6 +200,7 @@ impl Options {
         }
         match self.backend {
             Backend::Cuda => Capability::query(ordinal),
+            Backend::Hip => Err(self.backend.lacks("Green Contexts")),
             Backend::Host => {
                 Err(Error::new(Code::Unsupported, "the host back end has no SMs to divide"))
             }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use index_vec::IndexVec;
 
 use super::operators::Policy;
-use crate::base::{Code, Error, Profile, limits};
+use crate::base::{Backend, Code, Error, Profile, limits};
 use crate::graph::{Edge, Graph, NamedOperator, Region, RegionId, Wiring};
 use crate::operator::OperatorId;
 use crate::tensor::MemoryKind;
@@ -14,6 +14,7 @@ pub(super) fn check(
     graph: &Graph,
     wiring: &Wiring,
     policies: &IndexVec<OperatorId, Policy>,
+    backend: Backend,
     errors: &mut Vec<Error>,
 ) {
     let restartable = graph.operators.iter().find(|operator| operator.restartable);
@@ -30,7 +31,11 @@ pub(super) fn check(
         });
         let profile = policies[region.members[0]].profile;
         let misfit = unequal.or_else(|| misfit(graph, wiring, region, profile, restartable));
-        let error = excess(region).or_else(|| Some(Error::new(Code::RegionOptions, misfit?)));
+        let is_lacking = region.options.resident && !backend.features().resident_regions;
+        let lack = is_lacking.then(|| backend.lacks("`resident` regions; remove that option"));
+        let error = lack
+            .or_else(|| excess(region))
+            .or_else(|| Some(Error::new(Code::RegionOptions, misfit?)));
         errors.extend(error.map(|it| it.within(region.title())));
     }
 }

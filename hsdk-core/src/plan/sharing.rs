@@ -3,7 +3,7 @@
 use super::operators::Policy;
 use super::outputs::Placement;
 use super::processes::Outputs;
-use crate::base::Profile;
+use crate::base::{Features, Profile};
 use crate::graph::{Graph, PortId, Wiring};
 use crate::operator::OperatorId;
 use crate::tensor::MemoryKind;
@@ -12,14 +12,19 @@ pub(super) fn settle(
     graph: &Graph,
     wiring: &Wiring,
     policies: &index_vec::IndexVec<OperatorId, Policy>,
+    features: Features,
     outputs: &mut Outputs,
 ) {
+    let is_shareable = |memory| {
+        memory != MemoryKind::Managed
+            && (memory != MemoryKind::Device || features.shared_device_memory)
+    };
     for (operator, outputs) in outputs.iter_mut_enumerated() {
         for (port, output) in
             outputs.iter_mut().enumerate().filter(|it| it.1.placement == Placement::Pooled)
         {
             let Some(spec) =
-                output.tensor.filter(|it| !it.ty.strided && it.ty.memory != MemoryKind::Managed)
+                output.tensor.filter(|it| !it.ty.strided && is_shareable(it.ty.memory))
             else {
                 continue;
             };

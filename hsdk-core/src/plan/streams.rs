@@ -82,7 +82,7 @@ impl Settled<'_> {
                     .tensor
                     .is_some_and(|it| it.ty.memory == MemoryKind::Pinned)
         };
-        match self.launches_graph(region) {
+        match self.launches_graph(region) && self.options.backend.features().resident_regions {
             true if region.options.resident => Completion::Resident,
             true if self.wiring.egresses(region).any(is_polled) => Completion::Polled,
             _ => Completion::Events,

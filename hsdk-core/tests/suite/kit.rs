@@ -31,8 +31,11 @@ pub(crate) fn backend() -> Backend {
             }
             Backend::Cuda
         }
+        Ok("hip") => Backend::Hip,
         Ok("host" | "simulated") | Err(std::env::VarError::NotPresent) => Backend::Host,
-        other => panic!("HSDK_TEST_BACKEND must be `host`, `simulated` or `cuda`, not {other:?}"),
+        other => {
+            panic!("HSDK_TEST_BACKEND must be `host`, `simulated`, `cuda` or `hip`, not {other:?}")
+        }
     }
 }
 

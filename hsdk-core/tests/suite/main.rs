@@ -1,4 +1,4 @@
-//! The behavioural suite. It runs on the host back end, or on a GPU with `HSDK_TEST_BACKEND=cuda`.
+//! The behavioural suite. It runs on the host back end, or on a GPU with `HSDK_TEST_BACKEND=cuda` or `hip`.
 //!
 //! Tests that only a GPU can run are ignored by default; `--include-ignored` adds them. With `cuda`
 //! chosen, or in those tests, a missing GPU is a failure.
@@ -24,6 +24,7 @@ mod generate;
 mod green_contexts;
 mod green_plans;
 mod hangs;
+mod hip;
 mod identity;
 mod illegal_access;
 mod inputs;

@@ -108,7 +108,7 @@ fn the_json_describes_each_part_and_keeps_members_visible() {
 
     let regions = &plan["regions"];
     assert_eq!(column(regions, "members"), json!([["upload", "scale"], ["copy", "display"]]));
-    let options = json!({ "fuse": true, "slots": 1, "repeat": 1, "until_limit": null, "only_if": false, "resident": false, "branching": false, "shapes": null });
+    let options = json!({ "fuse": true, "slots": 1, "repeat": 1, "until_limit": null, "only_if": false, "resident": false, "branching": false, "shapes": null, "decided_on_host": false });
     assert_eq!(column(regions, "cuda_graph"), json!([options, null]));
     assert_eq!(column(regions, "bounded_memory"), json!([false, true]));
     assert_eq!(column(regions, "latency_budget_us"), json!([null, 2000.0]));

@@ -12,7 +12,8 @@ pub(crate) fn options() -> Options {
     Options::new().backend(match std::env::var("HSDK_TEST_BACKEND").as_deref() {
         Err(_) | Ok("host") => Backend::Host,
         Ok("cuda") => Backend::Cuda,
-        Ok(other) => panic!("HSDK_TEST_BACKEND is `{other}`, not `host` or `cuda`"),
+        Ok("hip") => Backend::Hip,
+        Ok(other) => panic!("HSDK_TEST_BACKEND is `{other}`, not `host`, `cuda` or `hip`"),
     })
 }
 

@@ -1,4 +1,4 @@
-//! The operators as a user meets them. `HSDK_TEST_BACKEND` is `host`, the default, or `cuda`.
+//! The operators as a user meets them. `HSDK_TEST_BACKEND` is `host`, the default, `cuda` or `hip`.
 
 mod fusion;
 mod kit;

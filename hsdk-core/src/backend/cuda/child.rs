@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use hsdk_cuda as cuda;
 
+use super::capture::node;
 use super::error::coded;
-use super::nodes::count_replayable;
+use crate::backend::driver::nodes::count_replayable;
 use crate::backend::traits::ForeignGraph;
 use crate::base::{Code, Error, lock};
 use crate::command::RawStream;
@@ -20,7 +21,7 @@ pub(super) unsafe fn copy_of(
     // SAFETY: the conditions are the same.
     unsafe {
         let nodes = cuda::ChildGraph::nodes_of(context, graph).map_err(coded)?;
-        count_replayable(&nodes, "the child graph holds")?;
+        count_replayable(nodes.iter().copied().map(node).collect(), "the child graph holds")?;
         if nodes.contains(&cuda::NodeKind::Conditional) {
             let message =
                 "the child graph holds a conditional node, which CUDA cannot copy or nest";

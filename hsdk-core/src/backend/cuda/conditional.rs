@@ -1,42 +1,32 @@
 //! Puts captured graphs inside CUDA's IF and WHILE nodes, with the kernels that decide.
 
 use hsdk_cuda::{self as cuda, Capture, Conditional, Function, Graph};
+use hsdk_kernel::Scalar;
 
-use super::enqueue::launch_one;
 use super::error::coded;
-use super::kernels::Kernels;
-use crate::base::{Address, Error};
+use super::target::CONTROL;
+use crate::backend::driver::capture;
+use crate::backend::driver::enqueue::with_pointers;
+use crate::backend::driver::kernels::Kernels;
+use crate::base::Error;
 use crate::order::ProgressWords;
 
-/// A step of a recording, or several that do not branch, with all work captured.
-pub(super) enum Part {
-    Straight(Graph),
-    If(Address, Vec<Part>),
-    While(Address, Vec<Part>),
-}
+type Part = capture::Part<Graph>;
 
 /// The kernels of `control.cu`. They are loaded before any capture begins.
 pub(super) struct Control {
-    report_done: Function,
+    pub(super) report_done: Function,
     await_ring: Function,
     decide: Function,
 }
 
 impl Control {
-    pub(super) fn load(kernels: &mut Kernels) -> Result<Self, Error> {
+    pub(super) fn load(kernels: &mut Kernels<cuda::Context>) -> Result<Self, Error> {
         Ok(Self {
-            report_done: kernels.control("hsdk_report_done")?,
-            await_ring: kernels.control("hsdk_await")?,
-            decide: kernels.control("hsdk_decide")?,
+            report_done: kernels.lasting("hsdk_report_done", CONTROL)?,
+            await_ring: kernels.lasting("hsdk_await", CONTROL)?,
+            decide: kernels.lasting("hsdk_decide", CONTROL)?,
         })
-    }
-
-    pub(super) fn report_done(
-        &self,
-        capture: &Capture,
-        progress: &ProgressWords,
-    ) -> cuda::Result<()> {
-        launch(capture, &self.report_done, &progress.addresses(), &[])
     }
 
     /// A loop that waits for a ring before each pass, and reports after it.
@@ -69,7 +59,9 @@ impl Control {
         let build = || {
             let whole = Capture::begin(context)?;
             self.append(&whole, &whole, parts)?;
-            progress.map_or(Ok(()), |progress| self.report_done(&whole, progress))?;
+            progress.map_or(Ok(()), |progress| {
+                launch(&whole, &self.report_done, &progress.addresses(), &[])
+            })?;
             whole.finish()
         };
         build().map_err(coded)
@@ -103,7 +95,10 @@ fn launch(
     rest: &[u64],
 ) -> cuda::Result<()> {
     let words = pointers.iter().map(|&address| address as u64).chain(rest.iter().copied());
+    let one_thread = cuda::Geometry { grid: [1; 3], block: [1; 3], shared_bytes: 0 };
     // SAFETY: the callers pass each kernel's parameters. The timeline keeps its progress words alive,
     // and the recording those of its branches. The stream stays on this thread.
-    unsafe { launch_one(capture.stream(), kernel, words) }
+    with_pointers(words.map(Scalar::new), |arguments| unsafe {
+        capture.stream().launch(kernel, one_thread, arguments)
+    })
 }

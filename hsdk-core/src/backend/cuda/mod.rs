@@ -1,25 +1,17 @@
-//! The CUDA back end. Nothing outside this folder names `hsdk_cuda`, or holds PTX.
+//! What is particular to CUDA. Nothing outside this folder names `hsdk_cuda`, or holds PTX.
 
 mod capture;
 mod child;
-pub(crate) mod codegen;
-mod compiler;
 mod conditional;
+mod context;
 pub(crate) mod detect;
-pub(crate) mod device;
-mod enqueue;
 mod error;
-mod executor;
 #[cfg(feature = "cudarc")]
 pub(crate) mod foreign;
-mod generated;
-mod graph;
 mod green;
-mod kernel_store;
-mod kernels;
 mod managed;
-mod nodes;
-pub(crate) mod prebuilder;
 mod ptx_parameters;
 mod resident;
-mod stream;
+pub(crate) mod target;
+
+pub(super) use hsdk_cuda::Context;

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use hsdk_cuda as cuda;
 
 use super::error::coded;
-use super::graph::CudaGraph;
+use crate::backend::driver::graph::OneGraph;
 use crate::backend::traits::Executable;
 use crate::command::Fault;
 use crate::order::ProgressWords;
 use crate::report::NodeCounts;
 
 pub(super) struct Resident {
-    pub(super) graph: CudaGraph,
+    pub(super) graph: OneGraph<cuda::Context>,
     pub(super) progress: Arc<ProgressWords>,
 }
 

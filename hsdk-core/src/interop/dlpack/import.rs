@@ -10,13 +10,12 @@ use dlpark::ffi::{DLDeviceType, DLManagedTensorVersioned, DLPACK_MAJOR_VERSION, 
 use hsdk_kernel::Element;
 
 use super::{data_type, device_type};
-use crate::backend;
 use crate::base::{Allocation, Backend, DeviceId, Failure, Result};
 use crate::edge::ForeignMemory;
 use crate::gpu::{HasOperand, Readable};
 use crate::operator::Foreign;
 use crate::sync::DropNotifier;
-use crate::tensor::{BufferState, Contiguous, Device, Memory, Operand, Role, Storage};
+use crate::tensor::{BufferState, Contiguous, Device, Memory, MemoryKind, Operand, Role, Storage};
 
 /// Another library's tensor, which GPU work can read in place. It can be an operator's weights, or
 /// travel along an edge as a plain value.
@@ -40,7 +39,7 @@ impl<T: Element, M: Memory> DlpackTensor<T, M> {
     /// The pointer must be such a tensor's, which is yours to delete, on any thread. All writes to its
     /// elements must have finished, on the GPU too, and there may be no more until it is deleted.
     pub unsafe fn from_raw(tensor: NonNull<c_void>) -> Result<Self> {
-        let mut owner = Owner { header: tensor.cast(), is_cuda: false };
+        let mut owner = Owner { header: tensor.cast(), backend: Backend::Host };
         // SAFETY: every version begins with this field.
         let major = unsafe { (*owner.header.as_ptr()).version.major };
         if major != DLPACK_MAJOR_VERSION {
@@ -48,7 +47,11 @@ impl<T: Element, M: Memory> DlpackTensor<T, M> {
         }
         // SAFETY: the version has this layout.
         let tensor = unsafe { owner.header.as_ref() }.dl_tensor;
-        owner.is_cuda = tensor.device.device_type != DLDeviceType::CPU;
+        owner.backend = match tensor.device.device_type {
+            DLDeviceType::CPU => Backend::Host,
+            DLDeviceType::ROCM | DLDeviceType::ROCMHOST => Backend::Hip,
+            _ => Backend::Cuda,
+        };
         let device = Self::check_type(&tensor)?;
         // SAFETY: the caller vouches for the tensor.
         let (extents, len) = unsafe { row_major_extents(&tensor) }?;
@@ -73,8 +76,12 @@ impl<T: Element, M: Memory> DlpackTensor<T, M> {
             let found = format!("type code {code}, {bits} bits and {lanes} lanes");
             return Err(refusal(format_args!("has {found}, which is not `{}`", T::TYPE)));
         }
-        let backend =
-            [Backend::Host, Backend::Cuda].into_iter().find(|&it| device_type(it, M::KIND) == kind);
+        // DLPack cannot tell HIP's managed memory from that which the host must not touch.
+        let hip = (M::KIND != MemoryKind::Managed).then_some(Backend::Hip);
+        let backend = [Backend::Host, Backend::Cuda]
+            .into_iter()
+            .chain(hip)
+            .find(|&it| device_type(it, M::KIND) == kind);
         let found = backend.zip(usize::try_from(tensor.device.device_id).ok());
         found.map(|(backend, ordinal)| DeviceId { backend, ordinal }).ok_or_else(|| {
             refusal(format_args!("has device type {}, which is not {} memory", kind.0, M::KIND))
@@ -132,7 +139,7 @@ fn refusal(fault: impl fmt::Display) -> Failure {
 
 struct Owner {
     header: NonNull<DLManagedTensorVersioned>,
-    is_cuda: bool,
+    backend: Backend,
 }
 
 // SAFETY: the caller of `from_raw` lets any thread delete the tensor.
@@ -143,7 +150,7 @@ unsafe impl Sync for Owner {}
 impl Drop for Owner {
     fn drop(&mut self) {
         // The deleter may free GPU memory, which would spoil another thread's capture.
-        let _no_capture = self.is_cuda.then(backend::hold_off_cuda_captures);
+        let _no_capture = self.backend.hold_off_captures();
         let header = self.header.as_ptr();
         // SAFETY: the tensor is ours to delete, and every version has its deleter in this place.
         unsafe { (*header).deleter.into_iter().for_each(|delete| delete(header)) };

@@ -30,5 +30,7 @@ fn device_type(backend: Backend, memory: MemoryKind) -> DLDeviceType {
         (Backend::Cuda, MemoryKind::Device) => DLDeviceType::CUDA,
         (Backend::Cuda, MemoryKind::Pinned) => DLDeviceType::CUDAHOST,
         (Backend::Cuda, MemoryKind::Managed) => DLDeviceType::CUDAMANAGED,
+        (Backend::Hip, MemoryKind::Pinned) => DLDeviceType::ROCMHOST,
+        (Backend::Hip, MemoryKind::Device | MemoryKind::Managed) => DLDeviceType::ROCM,
     }
 }

@@ -142,6 +142,7 @@ fn regions(plan: &Blueprint) -> Value {
             "cuda_graph": {
                 "fuse": fuse, "slots": slots, "repeat": repeat, "until_limit": limit,
                 "only_if": only_if.is_some(), "resident": resident, "branching": branching, "shapes": shapes,
+                "decided_on_host": plan.is_decided_on_host(options),
             },
             "bounded_memory": false,
             "latency_budget_us": null,

@@ -124,7 +124,9 @@ impl fmt::Display for Plan {
         let regions = plan.regions.iter();
         let regions = regions.map(|it| {
             let between = if it.options.branching { ", " } else { " -> " };
-            [it.name.clone(), cuda_graph(&it.options), plan.names(&it.members).join(between)]
+            let note =
+                if plan.is_decided_on_host(&it.options) { ", decided on the host" } else { "" };
+            [it.name.clone(), cuda_graph(&it.options) + note, plan.names(&it.members).join(between)]
         });
         let others = plan.constraints.iter();
         let others =

@@ -1,33 +1,33 @@
-//! One thread's means to put work on a CUDA stream.
+//! One thread's means to put work on a driver's stream.
 
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hsdk_cuda::{self as cuda, CurrentContext};
-
-use super::capture::capture;
+use super::api::Fixed;
+use super::capture::{Capturer, WholeCapture};
 use super::enqueue::enqueue;
 use super::kernels::Kernels;
+use super::owners::Stream;
 use crate::backend::traits::{Ending, Executable, Executor};
 use crate::base::{Error, Result};
 use crate::command::{Fault, KernelCode, Operation, Recording};
 
-pub(super) struct CudaExecutor {
-    kernels: Kernels,
-    stream: Arc<cuda::Stream>,
+pub(super) struct GpuExecutor<D: WholeCapture> {
+    kernels: Kernels<D>,
+    stream: Arc<D::Stream>,
     /// For as long as the thread has this executor, also for users' library calls.
-    _current: CurrentContext,
+    _current: D::Current,
 }
 
-impl CudaExecutor {
-    pub(super) fn new(stream: Arc<cuda::Stream>, prebuilt: Option<&Path>) -> cuda::Result<Self> {
+impl<D: WholeCapture> GpuExecutor<D> {
+    pub(super) fn new(stream: Arc<D::Stream>, prebuilt: Option<&Path>) -> Result<Self, Error> {
         let context = stream.context();
         Ok(Self { kernels: Kernels::new(context, prebuilt)?, _current: context.enter()?, stream })
     }
 }
 
-impl Executor for CudaExecutor {
+impl<D: WholeCapture> Executor for GpuExecutor<D> {
     fn prepare_kernel(&mut self, kernel: &KernelCode) -> Result<(), Error> {
         self.kernels.user(kernel, 0).map(drop)
     }
@@ -38,8 +38,8 @@ impl Executor for CudaExecutor {
             Operation::Launch { kernel, config, .. } => {
                 self.kernels.user(kernel, config.shared_bytes).map(drop)
             }
-            Operation::Ring { .. } => self.kernels.ring().map(drop),
-            Operation::Store { .. } => self.kernels.store().map(drop),
+            Operation::Ring { .. } => self.kernels.fixed(Fixed::Ring).map(drop),
+            Operation::Store { .. } => self.kernels.fixed(Fixed::Store).map(drop),
             Operation::Fill { .. }
             | Operation::Copy { .. }
             | Operation::CopyRows { .. }
@@ -57,6 +57,6 @@ impl Executor for CudaExecutor {
         recording: &Rc<Recording>,
         ending: Ending,
     ) -> Result<Box<dyn Executable>, Fault> {
-        capture(&mut self.kernels, &self.stream, recording, ending)
+        D::capture(Capturer::new(&mut self.kernels, recording)?, &self.stream, ending)
     }
 }

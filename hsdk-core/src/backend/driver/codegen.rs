@@ -1,39 +1,28 @@
-//! The CUDA dialect of generated kernels, and the source of our fixed ones.
+//! The source of generated kernels, which differs between targets only in its prelude.
 
 use hsdk_kernel::emit::{self, Dialect};
-use hsdk_kernel::ir::Program;
 use hsdk_kernel::schedule::{Schedule, THREADS};
 
 /// The symbol of every generated kernel.
 pub(super) const NAME: &str = "hsdk_generated";
 
-/// What a kernel does around its work: the struct of this name in `kernel_modes.cuh`.
+/// What a kernel does around its work: the struct of this name in the prelude.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum KernelMode {
+pub(crate) enum KernelMode {
     Plain,
     Reporting,
     Resident,
 }
 
 impl KernelMode {
-    pub(super) const ALL: [Self; 3] = [Self::Plain, Self::Reporting, Self::Resident];
-
     /// The most threads of a block.
     pub(super) fn block_limit(self) -> usize {
         if self == Self::Resident { 1024 } else { THREADS }
     }
 }
 
-/// The source of the kernels that stand around a region's work.
-pub(super) const CONTROL: &str = concat!(include_str!("progress.cuh"), include_str!("control.cu"));
-
-/// That of a program's plain kernel.
-pub(crate) fn kernel_source(program: &Program) -> String {
-    source(&Schedule::of(program), KernelMode::Plain)
-}
-
 /// Unless the mode is plain, the two addresses of the progress words come before the operands.
-pub(super) fn source(schedule: &Schedule, mode: KernelMode) -> String {
+pub(crate) fn source(schedule: &Schedule, mode: KernelMode, prelude: &str) -> String {
     let (parameters, members) = match mode {
         KernelMode::Plain => ("", ""),
         KernelMode::Reporting | KernelMode::Resident => {
@@ -45,11 +34,7 @@ pub(super) fn source(schedule: &Schedule, mode: KernelMode) -> String {
     let is_small =
         fixed.is_some() && schedule.grid.fixed_blocks().is_some_and(|blocks| blocks <= 256);
     let dialect = Dialect {
-        prelude: concat!(
-            include_str!("progress.cuh"),
-            include_str!("kernel_modes.cuh"),
-            include_str!("dialect.cuh")
-        ),
+        prelude,
         declaration: &format!(
             r#"extern "C" __global__ void __launch_bounds__({}{}) {NAME}"#,
             fixed.unwrap_or(limit),

@@ -1,12 +1,19 @@
 //! Refuses the kinds of node that cannot be replayed safely.
 
-use hsdk_cuda::NodeKind;
-
 use crate::base::{Code, Error, limits};
 use crate::report::NodeCounts;
 
+pub(crate) enum Node {
+    Kernel,
+    Copy,
+    PageableCopy,
+    Fill,
+    Allocation,
+    Other,
+}
+
 /// `culprit` is what an error says before the kind of node.
-pub(super) fn count_replayable(kinds: &[NodeKind], culprit: &str) -> Result<NodeCounts, Error> {
+pub(crate) fn count_replayable(kinds: Vec<Node>, culprit: &str) -> Result<NodeCounts, Error> {
     if kinds.len() > limits::REGION_NODES {
         let message = format!("{} nodes are more than {}", kinds.len(), limits::REGION_NODES);
         return Err(Error::new(Code::LimitExceeded, message));
@@ -15,18 +22,18 @@ pub(super) fn count_replayable(kinds: &[NodeKind], culprit: &str) -> Result<Node
     let mut nodes = NodeCounts::default();
     for kind in kinds {
         *match kind {
-            NodeKind::Kernel => &mut nodes.kernels,
-            NodeKind::Copy => &mut nodes.copies,
-            NodeKind::Fill => &mut nodes.fills,
-            NodeKind::Allocation => {
+            Node::Kernel => &mut nodes.kernels,
+            Node::Copy => &mut nodes.copies,
+            Node::Fill => &mut nodes.fills,
+            Node::Allocation => {
                 return refuse("an allocation; use a `Buffer`, also as a library's workspace");
             }
-            NodeKind::PageableCopy => {
+            Node::PageableCopy => {
                 return refuse(
                     "a copy of pageable memory, which may be gone at replay; use a `Buffer`",
                 );
             }
-            _ => &mut nodes.others,
+            Node::Other => &mut nodes.others,
         } += 1;
     }
     Ok(nodes)

@@ -1,6 +1,6 @@
 //! A folder of compiled kernels: the user's cache, or those that were built ahead of time.
 //!
-//! An entry is named by the hash of its key, and holds a checksum and then the cubin.
+//! An entry is named by the hash of its key, and holds a checksum and then the image.
 
 use std::ffi::OsString;
 use std::fmt::Write as _;
@@ -9,7 +9,6 @@ use std::io::{self, Write as _};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use hsdk_cuda::Architecture;
 use sha2::{Digest, Sha256};
 
 pub(super) struct KernelStore {
@@ -19,9 +18,9 @@ pub(super) struct KernelStore {
 }
 
 impl KernelStore {
-    /// For one architecture's kernels, which other users may read.
-    pub(super) fn prebuilt(folder: &Path, architecture: Architecture) -> Self {
-        Self { folder: folder.join(architecture.to_string()), mode: 0o777 }
+    /// For one target's kernels, which other users may read.
+    pub(super) fn prebuilt(folder: &Path, target: &str) -> Self {
+        Self { folder: folder.join(target), mode: 0o777 }
     }
 
     /// `None` if the user has no home.
@@ -39,18 +38,18 @@ impl KernelStore {
 
     pub(super) fn get(&self, key: &str) -> io::Result<Vec<u8>> {
         match fs::read(self.path(key))?.split_first_chunk() {
-            Some((&stored, cubin)) if stored == checksum(key, cubin) => Ok(cubin.to_vec()),
+            Some((&stored, image)) if stored == checksum(key, image) => Ok(image.to_vec()),
             _ => Err(io::Error::new(io::ErrorKind::InvalidData, "it is damaged")),
         }
     }
 
     /// Writes under a name of its own and renames, so that no other run reads half an entry.
-    pub(super) fn put(&self, key: &str, cubin: &[u8]) -> io::Result<()> {
+    pub(super) fn put(&self, key: &str, image: &[u8]) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(self.mode).create(&self.folder)?;
         let permissions = Permissions::from_mode(0o666);
         let mut draft =
             tempfile::Builder::new().permissions(permissions).tempfile_in(&self.folder)?;
-        draft.write_all(&[&checksum(key, cubin), cubin].concat())?;
+        draft.write_all(&[&checksum(key, image), image].concat())?;
         Ok(draft.persist(self.path(key)).map(drop)?)
     }
 }
@@ -65,8 +64,8 @@ fn cache_folder(variable: impl Fn(&'static str) -> Option<OsString>) -> Option<P
     })
 }
 
-fn checksum(key: &str, cubin: &[u8]) -> [u8; 32] {
-    Sha256::new().chain_update(key).chain_update(cubin).finalize().into()
+fn checksum(key: &str, image: &[u8]) -> [u8; 32] {
+    Sha256::new().chain_update(key).chain_update(image).finalize().into()
 }
 
 #[cfg(test)]
@@ -95,12 +94,12 @@ mod tests {
     fn concurrent_writers_leave_one_whole_entry() {
         let folder = tempfile::tempdir().unwrap();
         let cache = KernelStore { folder: folder.path().into(), mode: 0o700 };
-        let cubin = vec![7; 1 << 16];
+        let image = vec![7; 1 << 16];
         std::thread::scope(|scope| {
             for _ in 0..8 {
                 scope.spawn(|| {
-                    cache.put("key", &cubin).unwrap();
-                    assert_eq!(cache.get("key").unwrap(), cubin);
+                    cache.put("key", &image).unwrap();
+                    assert_eq!(cache.get("key").unwrap(), image);
                 });
             }
         });
