@@ -61,6 +61,11 @@ impl Tensors {
         Ok(())
     }
 
+    /// Their memory is pinned and lasts, so a subscriber with a deep queue must not decide how many there are.
+    fn has_host_copy(&self) -> bool {
+        self.host_copies.len() < SPARE_SAMPLES || self.host_copies.iter().any(|it| Arc::strong_count(it) == 1)
+    }
+
     fn send(&mut self, sample: &Sample<DynTensor>, cx: &mut Activation<'_>) -> Result<()> {
         // Only a producer whose slots are shared has any to spare.
         let slot = sample.shared().filter(|_| Arc::strong_count(&self.kept) <= SPARE_SAMPLES);
@@ -68,24 +73,25 @@ impl Tensors {
             (slot, Arc::new(Kept { sample: sample.clone(), _count: Arc::clone(&self.kept) }))
         });
         let largest = self.largest.ok_or("it has not been set up")?;
-        self.sending.publisher.send(sample.metadata(), &sample.info().extents, |shares| {
+        let (is_on_device, publisher) = (largest.memory == MemoryKind::Device, Arc::clone(&self.sending.publisher));
+        publisher.send(sample.metadata(), &sample.info().extents, |shares| {
             Ok(match kept.clone() {
                 Some((slot, kept)) if shares => Payload::Shared(slot, Some(kept)),
-                _ if !shares && largest.memory == MemoryKind::Device => {
+                _ if !shares && is_on_device && self.has_host_copy() => {
                     let copy = free_among(&mut self.host_copies, || {
                         cx.allocate_host_copy(largest).map(Arc::new)
                     })?;
                     Arc::get_mut(copy).ok_or("it is in use")?.begin(sample, cx)?;
                     Payload::Copy(Arc::clone(copy))
                 }
-                Some((_, kept)) => Payload::Kept(kept),
+                Some((_, kept)) if !is_on_device => Payload::Kept(kept),
                 None if shares => {
                     let memory = free_among(&mut self.copies, || cx.allocate_shared(largest))?;
                     // SAFETY: it is lent to no subscriber.
                     unsafe { sample.copy_to_shared(memory)? };
                     Payload::Shared(Arc::clone(memory), None)
                 }
-                None => Payload::Bytes(copy_of(sample)?),
+                _ => Payload::Bytes(copy_of(sample)?),
             })
         })
     }

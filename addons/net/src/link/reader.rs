@@ -91,16 +91,13 @@ impl Reader {
         while self.next.lock().is_some() {
             // A failure shows when it is read.
             let _ = poll(&mut [PollFd::new(&self.stream, PollFlags::IN)], None);
-            while self.deliver_one(&mut self.next.lock()) {}
+            while self.try_read() {}
         }
     }
 
-    /// Delivers a message that has come, unless another thread is doing so.
+    /// Delivers a message if one has come. It waits only for another thread that is doing so.
     pub(crate) fn try_read(&self) -> bool {
-        self.next.try_lock().is_some_and(|mut it| self.deliver_one(&mut it))
-    }
-
-    fn deliver_one(&self, next: &mut Option<Partial>) -> bool {
+        let mut next = self.next.lock();
         let Some(event) = next.as_mut().and_then(|it| it.complete(&self.stream, self.expected))
         else {
             return false;

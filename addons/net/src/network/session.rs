@@ -50,8 +50,9 @@ fn open(
 ) -> zenoh::Result<zenoh::Session> {
     let [listen, connect] = [listen, connect]
         .map(|it| it.iter().map(|it| format!("{protocol}/{it}")).collect::<Vec<_>>());
-    let lease =
-        network.peer_timeout.clamp(Duration::from_millis(100), Duration::from_hours(24 * 365));
+    let outage = network.peer_timeout.clamp(Duration::from_millis(100), Duration::from_hours(24 * 365));
+    // TCP doubles its pauses, up to two minutes. So it may try again only as long after a cut as that has lasted.
+    let lease = outage + (outage * 5 / 4).min(Duration::from_secs(125));
     let config = json!({
         "mode": "peer",
         "listen": { "endpoints": listen },
@@ -87,6 +88,7 @@ impl Deref for Session {
 impl Drop for Session {
     fn drop(&mut self) {
         let (zenoh, tunnel) = (self.zenoh.clone(), self.tunnel.take());
+        tunnel.iter().for_each(Tunnel::stop_listening);
         let (done, is_done) = mpsc::channel();
         let _ = spawn("close", move || {
             let _ = zenoh.close().wait();

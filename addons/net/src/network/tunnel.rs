@@ -6,9 +6,10 @@
 //! The sockets are made in a private folder, which is removed at once. From then on only this process's descriptors lead to them, so
 //! no other user can connect, and a process that is killed leaves nothing behind.
 
+use std::collections::HashMap;
 use std::fs::Permissions;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::pin::pin;
@@ -18,12 +19,14 @@ use std::time::{Duration, Instant};
 
 use hsdk_core::endpoint::warn;
 use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::runtime;
 use tokio::sync::{RwLock, Semaphore, oneshot};
+use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsStream;
 
@@ -42,12 +45,15 @@ pub(super) struct Tunnel {
     shared: Arc<Shared>,
     folder: Option<TempDir>,
     descriptors: Vec<OwnedFd>,
+    listeners: Vec<AbortHandle>,
 }
 
 struct Shared {
     handshake: Handshake,
     /// Each connection holds it for reading.
     in_use: RwLock<()>,
+    /// When a fault was last told for each peer's host. A side that is refused keeps trying.
+    told: Mutex<HashMap<String, Instant>>,
 }
 
 impl Tunnel {
@@ -56,7 +62,7 @@ impl Tunnel {
         let folder = tempfile::Builder::new().prefix("hsdk-").permissions(private).tempdir()?;
         let runtime =
             runtime::Builder::new_current_thread().enable_all().thread_name("hsdk dns").build()?;
-        let shared = Arc::new(Shared { handshake, in_use: RwLock::default() });
+        let shared = Arc::new(Shared { handshake, in_use: RwLock::default(), told: Mutex::default() });
         let (handle, own) = (runtime.handle().clone(), Arc::clone(&shared));
         let (is_wanted, dropped) = oneshot::channel();
         let thread = spawn("tls", move || {
@@ -67,7 +73,7 @@ impl Tunnel {
             runtime.shutdown_background();
         })?;
         let (thread, folder) = (Some((is_wanted, thread)), Some(folder));
-        Ok(Self { runtime: handle, thread, shared, folder, descriptors: Vec::new() })
+        Ok(Self { runtime: handle, thread, shared, folder, descriptors: Vec::new(), listeners: Vec::new() })
     }
 
     /// A path that still leads to the file when it has been removed, and that is short enough for a socket.
@@ -87,17 +93,15 @@ impl Tunnel {
         let (path, runtime) = (self.new_path()?, self.runtime.clone());
         let _entered = runtime.enter();
         let (listener, shared) = (UnixListener::bind(&path)?, Arc::clone(&self.shared));
-        let (address, faults) = (Arc::<str>::from(address), Arc::new(Faults::default()));
+        let address = Arc::<str>::from(address);
         runtime.spawn(async move {
             loop {
                 let (inner, _) = retried(|| listener.accept()).await;
-                let (shared, address, faults) = (shared.clone(), address.clone(), faults.clone());
+                let (shared, address) = (shared.clone(), address.clone());
                 tokio::spawn(async move {
-                    let result = async {
-                        let outer = timeout(PATIENCE, shared.handshake.connect(&address)).await??;
-                        shared.carry(outer, inner).await
-                    };
-                    faults.tell(&address, result.await);
+                    if let Some(outer) = shared.greeted(&address, shared.handshake.connect(&address)).await {
+                        shared.tell_if_invalid(&address, shared.carry(outer, inner).await);
+                    }
                 });
             }
         });
@@ -111,23 +115,28 @@ impl Tunnel {
         listener.set_nonblocking(true)?;
         let (path, shared) = (Arc::<str>::from(self.hold(path)?), Arc::clone(&self.shared));
         let _entered = self.runtime.enter();
-        let (listener, faults) = (TcpListener::from_std(listener)?, Arc::new(Faults::default()));
+        let listener = TcpListener::from_std(listener)?;
         let handshakes = Arc::new(Semaphore::new(MAX_HANDSHAKES));
-        self.runtime.spawn(async move {
+        let accepting = self.runtime.spawn(async move {
             while let Ok(turn) = handshakes.clone().acquire_owned().await {
                 let (stream, peer) = retried(|| listener.accept()).await;
-                let (shared, path, faults) = (shared.clone(), path.clone(), faults.clone());
+                let (shared, path, peer) = (shared.clone(), path.clone(), peer.ip().to_string());
                 tokio::spawn(async move {
-                    let result = async {
-                        let outer = timeout(PATIENCE, shared.handshake.accept(stream)).await??;
+                    if let Some(outer) = shared.greeted(&peer, shared.handshake.accept(stream)).await {
                         drop(turn);
-                        shared.carry(outer, UnixStream::connect(&*path).await?).await
-                    };
-                    faults.tell(&peer.to_string(), result.await);
+                        let carried = async { shared.carry(outer, UnixStream::connect(&*path).await?).await };
+                        shared.tell_if_invalid(&peer, carried.await);
+                    }
                 });
             }
         });
+        self.listeners.push(accepting.abort_handle());
         Ok(())
+    }
+
+    /// Frees the addresses, however long its connections still take.
+    pub(super) fn stop_listening(&self) {
+        self.listeners.iter().for_each(AbortHandle::abort);
     }
 
     /// Once all sockets have been made.
@@ -147,9 +156,33 @@ impl Drop for Tunnel {
 }
 
 impl Shared {
+    /// Tells why a handshake has failed, unless nobody is there yet.
+    async fn greeted<T>(&self, peer: &str, handshake: impl Future<Output = io::Result<T>>) -> Option<T> {
+        use io::ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable, TimedOut};
+        let result = timeout(PATIENCE, handshake).await.unwrap_or_else(|_| Err(TimedOut.into()));
+        let is_absent = |it: &io::Error| matches!(it.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable);
+        result.map_err(|it| (!is_absent(&it)).then(|| self.tell(peer, &it))).ok()
+    }
+
+    /// Any other end of a connection is the topics' to tell.
+    fn tell_if_invalid(&self, peer: &str, result: io::Result<()>) {
+        if let Err(error) = result && error.kind() == io::ErrorKind::InvalidData {
+self.tell(peer, &error);
+}
+    }
+
+    fn tell(&self, peer: &str, error: &io::Error) {
+        let mut told = self.told.lock();
+        told.retain(|_, it| it.elapsed() < Duration::from_mins(1));
+        if told.len() < MAX_HANDSHAKES && !told.contains_key(peer) {
+            told.insert(peer.into(), Instant::now());
+            warn(format_args!("TLS with {peer} has failed: {error}"));
+        }
+    }
+
     /// When one direction ends, the other may still have last words.
     async fn carry(&self, outer: TlsStream<TcpStream>, mut inner: UnixStream) -> io::Result<()> {
-        let _in_use = self.in_use.read().await;
+        let (_in_use, watched) = (self.in_use.read().await, inner.as_fd().try_clone_to_owned()?);
         let ((from_peer, to_peer), (from_zenoh, to_zenoh)) =
             (tokio::io::split(outer), inner.split());
         let mut sending = pin!(forward(from_zenoh, to_peer));
@@ -160,7 +193,16 @@ impl Shared {
                 let _ = timeout(PATIENCE, sending).await;
                 received
             }
+            // A frozen peer blocks both.
+            () = async { hung_up(&watched).await; sleep(PATIENCE).await } => Ok(()),
         }
+    }
+}
+
+/// Also while bytes are still unread.
+async fn hung_up(socket: &OwnedFd) {
+    while poll(&mut [PollFd::new(socket, PollFlags::RDHUP)], Some(&Timespec::default())) != Ok(1) {
+        sleep(Duration::from_secs(1)).await;
     }
 }
 
@@ -190,19 +232,3 @@ async fn retried<T, F: Future<Output = io::Result<T>>>(accept: impl Fn() -> F) -
     }
 }
 
-/// When a fault of TLS was last told for an address. A side that is refused keeps trying.
-#[derive(Default)]
-struct Faults(Mutex<Option<Instant>>);
-
-impl Faults {
-    fn tell(&self, peer: &str, result: io::Result<()>) {
-        let mut told = self.0.lock();
-        if let Err(error) = result
-            && error.kind() == io::ErrorKind::InvalidData
-            && told.is_none_or(|it| it.elapsed() > Duration::from_mins(1))
-        {
-            *told = Some(Instant::now());
-            warn(format_args!("TLS with {peer} has failed: {error}"));
-        }
-    }
-}

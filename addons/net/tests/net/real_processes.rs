@@ -19,6 +19,7 @@ crate::tests! {
         nothing_is_lost_while_either_is_frozen,
         a_frozen_viewer_holds_nothing_back,
         a_frozen_guest_gets_the_end_of_its_stream,
+        a_frozen_guest_does_not_keep_the_address,
         a_subscriber_may_wait_for_a_return,
         a_subscriber_may_come_again,
     ],
@@ -158,6 +159,19 @@ fn a_frozen_guest_gets_the_end_of_its_stream(way: Way) {
         (&*viewer.expect("ended"), end(publisher).outcome),
         ("completed 200", Outcome::Completed)
     );
+}
+
+fn a_frozen_guest_does_not_keep_the_address(way: Way) {
+    let place = Place::new(way);
+    let (publisher, sender) = publish::<Pinned>(place.publisher(), LARGE, 0);
+    let viewer = Part { drops: true, ..Part::subscriber(&place) }.start();
+    await_links(&publisher, 1);
+    viewer.signal(Signal::STOP);
+    (0..20).for_each(|id| sender.send(frame(id, LARGE)).unwrap());
+    publisher.stop().unwrap();
+
+    let (again, _sender) = publish::<Pinned>(place.publisher(), LARGE, 0);
+    assert_eq!(again.stop().unwrap().outcome, Outcome::Stopped);
 }
 
 fn a_subscriber_may_wait_for_a_return(way: Way) {
