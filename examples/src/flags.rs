@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use hsdk_core::{Backend, Dispatch, Options, Plan, Report, Session};
@@ -71,6 +71,18 @@ impl RunFlags {
     pub fn options(&self) -> Options {
         let options = Options::new().backend(self.backend()).dispatch(self.dispatch());
         self.trace.iter().fold(options, Options::trace)
+    }
+
+    /// Fails if the trace would replace a file that the program reads.
+    pub fn spare(&self, input: &Path) -> anyhow::Result<()> {
+        let trace =
+            self.trace.as_ref().filter(|it| it.is_file()).and_then(|it| it.canonicalize().ok());
+        anyhow::ensure!(
+            trace.is_none() || trace != input.canonicalize().ok(),
+            "the trace would replace {}",
+            input.display()
+        );
+        Ok(())
     }
 
     /// Whether the program will only print its plan.

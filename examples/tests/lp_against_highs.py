@@ -121,6 +121,18 @@ def growth(random):
     return model.with_row(np.ones(n), 1, INF)
 
 
+def shortage(random):
+    """Large amounts, of which a few units cannot be delivered, at a penalty."""
+    model, size = transport(random), 10.0 ** random.integers(1, 5)
+    is_demand = np.isfinite(model.sides[:, 0])
+    sides = model.sides * size
+    sides[-1, 0] += sides[~is_demand, 1].sum() - sides[is_demand, 0].sum() + random.integers(1, 100)
+    model = replace(model, sides=sides)
+    for column in np.eye(len(sides))[is_demand]:
+        model = model.with_column(column, 1e6)
+    return model
+
+
 def loose_row(random, model):
     return model.with_row(random.integers(1, 9, len(model.costs)), -INF, 10 ** random.uniform(6, 12))
 
@@ -167,10 +179,11 @@ def contradiction(random, model):
 
 
 def draw(random):
-    model = random.choice([general, general, planning, transport, balances, growth])(random)
-    names = []
+    family = random.choice([general, general, planning, transport, balances, growth, shortage])
+    model, names = family(random), []
     for change in [contradiction, second_block, joined_giant, penalty, large_neighbour, loose_row, loose_bounds]:
-        if random.random() < 0.2:
+        # A row made of penalties and ordinary costs often keeps a contradiction from being proved within the limit.
+        if random.random() < 0.2 and (family, change) != (shortage, contradiction):
             model = change(random, model)
             names.append(change.__name__)
     return model, names

@@ -63,7 +63,8 @@ impl Tensors {
 
     /// Their memory is pinned and lasts, so a subscriber with a deep queue must not decide how many there are.
     fn has_host_copy(&self) -> bool {
-        self.host_copies.len() < SPARE_SAMPLES || self.host_copies.iter().any(|it| Arc::strong_count(it) == 1)
+        self.host_copies.len() < SPARE_SAMPLES
+            || self.host_copies.iter().any(|it| Arc::strong_count(it) == 1)
     }
 
     fn send(&mut self, sample: &Sample<DynTensor>, cx: &mut Activation<'_>) -> Result<()> {
@@ -73,7 +74,8 @@ impl Tensors {
             (slot, Arc::new(Kept { sample: sample.clone(), _count: Arc::clone(&self.kept) }))
         });
         let largest = self.largest.ok_or("it has not been set up")?;
-        let (is_on_device, publisher) = (largest.memory == MemoryKind::Device, Arc::clone(&self.sending.publisher));
+        let (is_on_device, publisher) =
+            (largest.memory == MemoryKind::Device, Arc::clone(&self.sending.publisher));
         publisher.send(sample.metadata(), &sample.info().extents, |shares| {
             Ok(match kept.clone() {
                 Some((slot, kept)) if shares => Payload::Shared(slot, Some(kept)),

@@ -135,6 +135,38 @@ fn an_optimum_is_true_whatever_the_units() {
 }
 
 #[test]
+fn an_error_within_the_tolerance_hides_no_far_optimum() {
+    let sum: Vec<_> = (0..260).map(|it| format!("z{it}")).collect();
+    let padding = format!("{} >= 0;", sum.join(" + ")).repeat(260);
+    for (objective, rows, bounds, expected) in [
+        ("min 2 make + 1e6 short", "make <= 1e6; make + short >= 1000010;", "", Ok(1.2e7)),
+        ("min 2 make + 1e4 short", "make <= 1e5; make + short >= 100005;", "", Ok(2.5e5)),
+        ("max 100.01 sell - 100 buy", "sell - buy <= 100;", "buy <= 1e7", Ok(110_001.0)),
+        ("max 100.01 sell - 100 buy", "sell - buy <= 100;", "", Err("unbounded")),
+        (
+            "min end - start",
+            "end - start >= 60; end - start <= 30; start >= 1e8;",
+            "",
+            Err("infeasible"),
+        ),
+    ] {
+        for padding in ["", &padding] {
+            let (_, summary) = summary(&model(objective, &[rows, padding].concat(), bounds), &[]);
+            assert_eq!(summary["status"], expected.err().unwrap_or("optimal"), "{objective}");
+            let error = expected.map(|it| summary["objective"].as_f64().unwrap() / it - 1.0);
+            assert!(error.unwrap_or(0.0).abs() < 1e-3, "{objective}: {summary}");
+        }
+    }
+}
+
+#[test]
+fn the_trace_does_not_replace_the_problem() {
+    let folder = Folder::with_input(WORKSHOP.as_bytes());
+    let (code, _, errors) = solve(&folder, &["--trace", "in"]);
+    assert!(code == Some(1) && errors.contains("the trace would replace in"), "{errors}");
+}
+
+#[test]
 fn many_large_bounds_do_not_hide_a_small_row() {
     let each = |of: fn(u32) -> String| (1..=20).map(of).collect::<String>();
     let objective = format!("min 100 staff {}", each(|i| format!("+ {i}e-6 x{i} ")));

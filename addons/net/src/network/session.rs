@@ -50,7 +50,8 @@ fn open(
 ) -> zenoh::Result<zenoh::Session> {
     let [listen, connect] = [listen, connect]
         .map(|it| it.iter().map(|it| format!("{protocol}/{it}")).collect::<Vec<_>>());
-    let outage = network.peer_timeout.clamp(Duration::from_millis(100), Duration::from_hours(24 * 365));
+    let outage =
+        network.peer_timeout.clamp(Duration::from_millis(100), Duration::from_hours(24 * 365));
     // TCP doubles its pauses, up to two minutes. So it may try again only as long after a cut as that has lasted.
     let lease = outage + (outage * 5 / 4).min(Duration::from_secs(125));
     let config = json!({

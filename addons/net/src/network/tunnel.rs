@@ -62,7 +62,8 @@ impl Tunnel {
         let folder = tempfile::Builder::new().prefix("hsdk-").permissions(private).tempdir()?;
         let runtime =
             runtime::Builder::new_current_thread().enable_all().thread_name("hsdk dns").build()?;
-        let shared = Arc::new(Shared { handshake, in_use: RwLock::default(), told: Mutex::default() });
+        let shared =
+            Arc::new(Shared { handshake, in_use: RwLock::default(), told: Mutex::default() });
         let (handle, own) = (runtime.handle().clone(), Arc::clone(&shared));
         let (is_wanted, dropped) = oneshot::channel();
         let thread = spawn("tls", move || {
@@ -73,7 +74,14 @@ impl Tunnel {
             runtime.shutdown_background();
         })?;
         let (thread, folder) = (Some((is_wanted, thread)), Some(folder));
-        Ok(Self { runtime: handle, thread, shared, folder, descriptors: Vec::new(), listeners: Vec::new() })
+        Ok(Self {
+            runtime: handle,
+            thread,
+            shared,
+            folder,
+            descriptors: Vec::new(),
+            listeners: Vec::new(),
+        })
     }
 
     /// A path that still leads to the file when it has been removed, and that is short enough for a socket.
@@ -99,7 +107,9 @@ impl Tunnel {
                 let (inner, _) = retried(|| listener.accept()).await;
                 let (shared, address) = (shared.clone(), address.clone());
                 tokio::spawn(async move {
-                    if let Some(outer) = shared.greeted(&address, shared.handshake.connect(&address)).await {
+                    if let Some(outer) =
+                        shared.greeted(&address, shared.handshake.connect(&address)).await
+                    {
                         shared.tell_if_invalid(&address, shared.carry(outer, inner).await);
                     }
                 });
@@ -122,9 +132,12 @@ impl Tunnel {
                 let (stream, peer) = retried(|| listener.accept()).await;
                 let (shared, path, peer) = (shared.clone(), path.clone(), peer.ip().to_string());
                 tokio::spawn(async move {
-                    if let Some(outer) = shared.greeted(&peer, shared.handshake.accept(stream)).await {
+                    if let Some(outer) =
+                        shared.greeted(&peer, shared.handshake.accept(stream)).await
+                    {
                         drop(turn);
-                        let carried = async { shared.carry(outer, UnixStream::connect(&*path).await?).await };
+                        let carried =
+                            async { shared.carry(outer, UnixStream::connect(&*path).await?).await };
                         shared.tell_if_invalid(&peer, carried.await);
                     }
                 });
@@ -157,18 +170,26 @@ impl Drop for Tunnel {
 
 impl Shared {
     /// Tells why a handshake has failed, unless nobody is there yet.
-    async fn greeted<T>(&self, peer: &str, handshake: impl Future<Output = io::Result<T>>) -> Option<T> {
+    async fn greeted<T>(
+        &self,
+        peer: &str,
+        handshake: impl Future<Output = io::Result<T>>,
+    ) -> Option<T> {
         use io::ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable, TimedOut};
         let result = timeout(PATIENCE, handshake).await.unwrap_or_else(|_| Err(TimedOut.into()));
-        let is_absent = |it: &io::Error| matches!(it.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable);
+        let is_absent = |it: &io::Error| {
+            matches!(it.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable)
+        };
         result.map_err(|it| (!is_absent(&it)).then(|| self.tell(peer, &it))).ok()
     }
 
     /// Any other end of a connection is the topics' to tell.
     fn tell_if_invalid(&self, peer: &str, result: io::Result<()>) {
-        if let Err(error) = result && error.kind() == io::ErrorKind::InvalidData {
-self.tell(peer, &error);
-}
+        if let Err(error) = result
+            && error.kind() == io::ErrorKind::InvalidData
+        {
+            self.tell(peer, &error);
+        }
     }
 
     fn tell(&self, peer: &str, error: &io::Error) {
@@ -231,4 +252,3 @@ async fn retried<T, F: Future<Output = io::Result<T>>>(accept: impl Fn() -> F) -
         }
     }
 }
-

@@ -45,6 +45,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
+    arguments.run.spare(&arguments.input)?;
     let input = Input::open(&arguments.input)?;
     let output = Arc::new(Output::create(&arguments.output, input.kind)?);
     let flags = &arguments.run;

@@ -99,6 +99,7 @@ fn read_problem(arguments: &Arguments) -> Result<Problem> {
 }
 
 fn run(arguments: &Arguments) -> Result<Status> {
+    arguments.run.spare(&arguments.file)?;
     // Printing a plan needs no GPU.
     let backend = if arguments.run.shows_plan() { Backend::Host } else { arguments.run.backend() };
     let (problem, device) = std::thread::scope(|scope| {

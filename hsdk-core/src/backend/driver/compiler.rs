@@ -99,7 +99,7 @@ pub(super) fn save(
     store.put(&key, image).map_err(|error| unusable("write", &store, &key, &error))
 }
 
-fn key(target: &dyn Target, source: &str) -> String {
+pub(super) fn key(target: &dyn Target, source: &str) -> String {
     format!("{}\n{source}", target.settings())
 }
 

@@ -12,7 +12,8 @@ use hsdk_kernel::schedule::Schedule;
 use super::codegen::{self, KernelMode};
 use super::compiler;
 use super::generated::check_parameters;
-use super::target::Target;
+use super::kernel_store::KernelStore;
+use super::target::{Target, includes_files};
 use crate::backend::traits::{Ending, Executable, Executor};
 use crate::base::{Code, Error, Result};
 use crate::command::{Call, Fault, KernelCode, Operation, Recording};
@@ -49,6 +50,15 @@ impl Prebuilder {
         name: &str,
         source: &str,
     ) -> Result<Option<Vec<usize>>, Error> {
+        // What has passed a check before is not compiled again.
+        let cache =
+            KernelStore::users_cache().filter(|_| self.folder.is_none() && !includes_files(source));
+        let key = format!("checked {name} {target} {}", compiler::key(target, source));
+        if let Some(sizes) =
+            cache.as_ref().and_then(|it| serde_json::from_slice(&it.get(&key).ok()?).ok())
+        {
+            return Ok(sizes);
+        }
         let compiled = compiler::compile(target, name, source)?;
         if !compiled.has_kernel {
             let message = format!(
@@ -59,6 +69,10 @@ impl Prebuilder {
         self.folder
             .iter()
             .try_for_each(|it| compiler::save(it, target, source, &compiled.image))?;
+        // A cache that cannot be written only costs compilations.
+        let _ = cache.map(|it| {
+            it.put(&key, serde_json::json!(compiled.parameter_sizes).to_string().as_bytes())
+        });
         Ok(compiled.parameter_sizes)
     }
 

@@ -13,6 +13,16 @@ namespace std {
 using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t, ::uint32_t, ::uint64_t;
 }
 
+// With anything but another half, a half becomes a float.
+#define HSDK_MIXED(op, Other)                                                                      \
+    __device__ inline auto operator op(const __half& a, Other b) { return __half2float(a) op b; } \
+    __device__ inline auto operator op(Other a, const __half& b) { return a op __half2float(b); }
+#define HSDK_WITH(Other)                                                                    \
+    HSDK_MIXED(+, Other) HSDK_MIXED(-, Other) HSDK_MIXED(*, Other) HSDK_MIXED(/, Other)     \
+    HSDK_MIXED(<, Other) HSDK_MIXED(>, Other) HSDK_MIXED(<=, Other) HSDK_MIXED(>=, Other)   \
+    HSDK_MIXED(==, Other) HSDK_MIXED(!=, Other)
+HSDK_WITH(float) HSDK_WITH(double) HSDK_WITH(int)
+
 // A warp has 32 threads, and is a half of a wave of 64. A wave's threads run in step, so the masks are not needed.
 #define warpSize 32
 #define HSDK_SHUFFLE(how, value, lane, width, ...) how(value, lane, width)

@@ -72,6 +72,7 @@ impl Target for Processor {
         KernelCode { name, image, .. }: &'a KernelCode,
     ) -> Result<Option<Cow<'a, str>>, Error> {
         let Image::CudaC(source) = image else { return Ok(None) };
+        let source = source.trim_start_matches('\u{feff}');
         let (before, after) = (include_str!("cuda_c.h"), include_str!("parameters.h"));
         Ok(Some(format!("{before}#line 1\n{source}\n\n#define HSDK_KERNEL {name}\n{after}").into()))
     }

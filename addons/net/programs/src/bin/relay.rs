@@ -67,6 +67,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
+    arguments.run.spare(&arguments.input)?;
     let path = &arguments.input;
     let is_stream = path == "-" || path.metadata().is_ok_and(|it| !it.is_file());
     ensure!(!is_stream, "the input must be a file, since each process reads its header");

@@ -6,6 +6,7 @@ use std::time::Instant;
 use hsdk_core::prelude::*;
 
 use super::certificate::{Claim, Search};
+use super::ending::{Ending, Verdict};
 use super::layout::Field::{Anchor, Candidate, Cost};
 use super::layout::{Fields, Step};
 use super::measure::{Sums, Totals};
@@ -13,11 +14,6 @@ use super::quality::Quality;
 use super::steering::Steering;
 use super::{Progress, Settings, Solution, Status, Watcher};
 use crate::prepare::Scaled;
-
-/// With up to so many nonzeros it costs little to make sure. Such a solve goes on towards [`FINE`] errors, for at most three
-/// times as long, and ends with a search for a ray. That brings out a contradiction that is spread thinly over many rows.
-const SMALL: usize = 1 << 16;
-const FINE: f64 = 1e-7;
 
 /// It holds the region's one egress slot while it decides, so the next window has its new step.
 #[operator]
@@ -32,8 +28,7 @@ pub(super) struct Judge {
     pub(super) began: Option<Instant>,
     /// A ray along which the cost falls without end. Once there is one, only a feasible point is sought.
     pub(super) descent: Option<Vec<f64>>,
-    /// The iteration at which the tolerance was first met.
-    pub(super) first_close: Option<u64>,
+    pub(super) ending: Ending,
     pub(super) watcher: Watcher,
     pub(super) solution: mpsc::Sender<Solution>,
 }
@@ -52,8 +47,10 @@ impl Compute for Judge {
             return Err("the iterates have grown beyond double precision".into());
         }
 
-        let mut status = self.status(&progress);
-        let is_suspect = self.steering.after_window(&sums) || (status.is_some() && self.is_small());
+        let has_stalled = self.steering.after_window(&sums);
+        let mut status = self.status(&progress, has_stalled);
+        let is_suspect =
+            has_stalled || (status.is_some() && self.ending.is_careful(progress.iterations));
         let step = self.steering.step();
         self.step.set(step);
         if status.is_none() && !(is_suspect && step.restarts != 0) {
@@ -84,7 +81,11 @@ impl Compute for Judge {
 
 impl Judge {
     /// Why the solve would end here, unless a ray is found.
-    fn status(&mut self, &Progress { iterations, elapsed, quality }: &Progress) -> Option<Status> {
+    fn status(
+        &mut self,
+        &Progress { iterations, elapsed, quality }: &Progress,
+        has_stalled: bool,
+    ) -> Option<Status> {
         let limit = match () {
             () if self.settings.has_crossed_bounds => return Some(Status::Infeasible),
             () if iterations >= self.settings.iteration_limit => Some(Status::IterationLimit),
@@ -95,17 +96,11 @@ impl Judge {
             Some(_) => (&[quality.primal_residual][..], Status::Unbounded),
             None => (&quality.errors()[..], Status::Optimal),
         };
-        let are_below = |most: f64| errors.iter().all(|&error| error < most);
-        if !are_below(self.settings.tolerance) {
-            return limit;
+        match self.ending.after_window(iterations, errors, has_stalled) {
+            Verdict::NotYet => limit,
+            Verdict::Close => limit.and(Some(status)),
+            Verdict::Done => Some(status),
         }
-        let first_close = *self.first_close.get_or_insert(iterations);
-        let goes_on = self.is_small() && !are_below(FINE) && iterations < 3 * first_close;
-        (limit.is_some() || !goes_on).then_some(status)
-    }
-
-    fn is_small(&self) -> bool {
-        self.problem.rows.matrix.values.len() <= SMALL
     }
 
     fn start_without_costs(&mut self, cx: &mut Activation<'_>) -> Result<()> {
@@ -113,7 +108,7 @@ impl Judge {
             fields.clear(Cost, &mut cx.gpu())?;
             fields.clear(Candidate, &mut cx.gpu())?;
         }
-        self.first_close = None;
+        self.ending = Ending::new(&self.problem, self.settings.tolerance);
         self.steering = Steering::new(self.problem.step_size, self.settings.window);
         self.step.set(self.steering.step());
         Ok(())

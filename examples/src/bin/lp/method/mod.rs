@@ -1,6 +1,7 @@
 //! The graph: a window of iterations on the GPU, and a judge that visits the CPU once for each.
 
 mod certificate;
+mod ending;
 mod judge;
 mod kernels;
 mod layout;
@@ -19,6 +20,7 @@ use hsdk_core::Report;
 use hsdk_core::prelude::*;
 use hsdk_examples::RunFlags;
 
+use self::ending::Ending;
 use self::judge::Judge;
 use self::quality::Quality;
 use self::steering::Steering;
@@ -70,15 +72,15 @@ pub(crate) fn solve(
     flags: &RunFlags,
     watcher: Watcher,
 ) -> anyhow::Result<(Solution, Report)> {
+    let ending = Ending::new(&problem, settings.tolerance);
     let steering = Steering::new(problem.step_size, settings.window);
     let (step, (solution, solved)) = (DeviceParam::new(steering.step()), mpsc::channel());
     let window = Window::new(&problem, step.clone()).map_err(|failure| anyhow!(failure))?;
-    let (state, (began, descent, first_close)) =
-        (window.fields().map(Clone::clone), Default::default());
+    let (state, (began, descent)) = (window.fields().map(Clone::clone), Default::default());
     let graph = graph! {
         let window = window;
         let download = Download::new();
-        let judge = Judge { problem, settings, steering, step, state, began, descent, first_close, watcher, solution };
+        let judge = Judge { problem, settings, steering, step, state, began, descent, ending, watcher, solution };
 
         window -> download -> judge;
 

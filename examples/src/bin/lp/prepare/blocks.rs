@@ -34,6 +34,15 @@ impl Sizes {
         self.pressing.extend(stated(pressing));
     }
 
+    /// The largest over the geometric mean. It is NaN if there are none.
+    fn spread(&self) -> f64 {
+        let logs = self.all.iter().map(|it| it.size.ln());
+        let (count, sum, largest) = logs.fold((0.0, 0.0, f64::MIN), |(count, sum, largest), it| {
+            (count + 1.0, sum + it, it.max(largest))
+        });
+        (largest - sum / count).exp()
+    }
+
     /// The smallest of them, and a guess at the solution's norm.
     fn summary(self) -> Option<[f64; 2]> {
         let largest = self.all.iter().map(|it| it.size).reduce(f64::max)?;
@@ -45,7 +54,7 @@ impl Sizes {
     }
 }
 
-pub(super) fn balance(Scaled { rows, columns, objective, .. }: &mut Scaled) {
+pub(super) fn balance(Scaled { rows, columns, objective, spread, .. }: &mut Scaled) {
     let (blocks, count) = blocks(columns, rows.bounds.len());
     let (of_column, of_row) = blocks.split_at(columns.costs.len());
     let nearest = |value: f64, [lower, upper]: [f64; 2]| value.max(lower).min(upper);
@@ -68,6 +77,7 @@ pub(super) fn balance(Scaled { rows, columns, objective, .. }: &mut Scaled) {
         sizes[block][0].add(bounds, 0.0, columns.scales[j].recip());
         sizes[block][1].add([cost], if has_room { cost } else { 0.0 }, columns.scales[j]);
     }
+    *spread = sizes.iter().flatten().map(Sizes::spread).fold(1.0, f64::max);
     let sizes: Vec<_> = sizes.into_iter().map(|it| it.map(Sizes::summary)).collect();
 
     // A block without bounds or without costs has the optimum zero.

@@ -37,6 +37,8 @@ pub(crate) struct Scaled {
     pub(crate) objective: Objective,
     /// Just under the inverse of the matrix's norm.
     pub(crate) step_size: f64,
+    /// The most by which a bound or a cost exceeds the geometric mean of those in its block.
+    pub(crate) spread: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +96,7 @@ impl Scaled {
                 matrix: by_column,
             },
             objective: Objective { scale: sense, constant: problem.constant, floor: 0.0 },
+            spread: 1.0,
             step_size: if norm > 0.0 { 0.998 / norm } else { 1.0 },
         };
         blocks::balance(&mut scaled);

@@ -102,6 +102,8 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
+    let mut inputs = arguments.pictures.iter().chain(&arguments.weights).chain(&arguments.names);
+    inputs.try_for_each(|it| arguments.run.spare(it))?;
     let (mut model, mut pipeline, mut unread) = (None, None::<Pipeline>, 0);
     for path in &arguments.pictures {
         let (size, pixels) = match Input::open(path).and_then(Decoded::read) {

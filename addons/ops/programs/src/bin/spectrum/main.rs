@@ -83,6 +83,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
+    arguments.run.spare(&arguments.file)?;
     ensure!(arguments.bins.is_multiple_of(2), "`--bins` must be even, not {}", arguments.bins);
     let segments = Segments::new(arguments.bins as usize);
     let mut samples = Samples::open(&arguments.file, arguments.format)?;
