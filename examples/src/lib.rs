@@ -4,6 +4,8 @@ pub mod edges;
 mod flags;
 pub mod media;
 mod staged;
+#[cfg(feature = "vulkan")]
+pub mod vulkan;
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -51,8 +51,8 @@ unsafe impl Send for GraphBuilder {}
 /// A node of one graph, or of one conditional body. Any other refuses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
-    graph: GraphId,
-    handle: CUgraphNode,
+    pub(crate) graph: GraphId,
+    pub(crate) handle: CUgraphNode,
     pub(crate) kind: CUgraphNodeType,
 }
 

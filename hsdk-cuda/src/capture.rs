@@ -9,11 +9,11 @@ use std::rc::Rc;
 
 use crate::capture_gate::CaptureTurn;
 use crate::driver::call;
-use crate::graph::Kept;
+use crate::graph::{GraphId, Kept};
 use crate::sys::{
     self, CUcontext, CUgraph, CUgraphNode, CUgraphNodeParams, CUgraphNodeType, CUstream,
 };
-use crate::{Context, Error, Graph, Result, Stream};
+use crate::{Context, Error, Graph, Node, Result, Stream, Work};
 
 const MODE: u32 = sys::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
 const ACTIVE: u32 = sys::CU_STREAM_CAPTURE_STATUS_ACTIVE;
@@ -25,6 +25,7 @@ const ACTIVE: u32 = sys::CU_STREAM_CAPTURE_STATUS_ACTIVE;
 #[derive(Debug)]
 pub struct Capture {
     stream: Stream,
+    id: GraphId,
     state: State,
     ledger: Rc<RefCell<Ledger>>,
     _thread_bound: PhantomData<*const ()>,
@@ -121,6 +122,7 @@ impl Capture {
         unsafe { call!(cuStreamBeginCapture_v2(stream.handle, MODE))? };
         Ok(Self {
             stream,
+            id: GraphId::unique(),
             state: State::Whole(turn),
             ledger: Rc::default(),
             _thread_bound: PhantomData,
@@ -148,7 +150,17 @@ impl Capture {
     pub fn append(&self, child: &Graph) -> Result<()> {
         self.ledger.borrow_mut().kept.extend_from_slice(&child.kept);
         // SAFETY: the child is alive.
-        unsafe { self.add_node(&mut child_parameters(child)) }
+        unsafe { self.add_node(&mut child_parameters(child)) }.map(drop)
+    }
+
+    /// Records a node behind the work so far, which [`Executable::set`](crate::Executable::set) can then change.
+    pub fn add(&self, work: Work<'_>) -> Result<Node> {
+        let kind = work.kind();
+        // SAFETY: `describe` lends valid parameters, and the graph keeps what they name.
+        let (handle, kept) =
+            work.describe(&self.stream.context, None, |it| unsafe { self.add_node(it) })?;
+        self.ledger.borrow_mut().kept.extend(kept);
+        Ok(Node { graph: self.id, handle, kind })
     }
 
     /// Where it stands now, for [`continue_behind`](Self::continue_behind).
@@ -214,7 +226,7 @@ impl Capture {
         let parameters = self.stream.context.with_handle(|context| {
             let mut parameters = kind.parameters(condition, context);
             // SAFETY: the condition is this graph's, and the context is alive.
-            unsafe { self.add_node(&mut parameters) }.map(|()| parameters)
+            unsafe { self.add_node(&mut parameters) }.map(|_| parameters)
         })?;
         // SAFETY: `phGraph_out` now points at the one body. That lives as long as the graph of `self`,
         // and its capture ends before this returns.
@@ -223,7 +235,13 @@ impl Capture {
             call!(cuStreamBeginCaptureToGraph(stream.handle, body, none, ptr::null(), 0, MODE))?;
         }
         let ledger = Rc::clone(&self.ledger);
-        let mut body = Self { stream, state: State::Body, ledger, _thread_bound: PhantomData };
+        let mut body = Self {
+            stream,
+            id: GraphId::unique(),
+            state: State::Body,
+            ledger,
+            _thread_bound: PhantomData,
+        };
         let filled = fill(&body);
         body.end().map(|_| filled)
     }
@@ -231,7 +249,9 @@ impl Capture {
     /// Ends the capture and returns what it recorded.
     pub fn finish(mut self) -> Result<Graph> {
         let handle = self.end()?;
-        Ok(Graph::new(&self.stream.context, handle, self.ledger.take().kept))
+        let mut graph = Graph::new(&self.stream.context, handle, self.ledger.take().kept);
+        graph.id = self.id;
+        Ok(graph)
     }
 
     fn end(&mut self) -> Result<CUgraph> {
@@ -244,7 +264,7 @@ impl Capture {
 
     /// # Safety
     /// All that the parameters name must be alive.
-    unsafe fn add_node(&self, parameters: &mut CUgraphNodeParams) -> Result<()> {
+    unsafe fn add_node(&self, parameters: &mut CUgraphNodeParams) -> Result<CUgraphNode> {
         let _current = self.stream.context.enter()?;
         // SAFETY: the stream is ours, and the caller vouches for the rest.
         unsafe { add_node(self.stream.handle, parameters) }
@@ -284,7 +304,10 @@ unsafe fn frontier(stream: CUstream) -> Result<Frontier> {
 ///
 /// # Safety
 /// The stream and all that the parameters name must be alive. Its context must be current, and no other thread may use it.
-pub(crate) unsafe fn add_node(stream: CUstream, parameters: &mut CUgraphNodeParams) -> Result<()> {
+pub(crate) unsafe fn add_node(
+    stream: CUstream,
+    parameters: &mut CUgraphNodeParams,
+) -> Result<CUgraphNode> {
     let (mut node, replace) = (ptr::null_mut(), sys::CU_STREAM_SET_CAPTURE_DEPENDENCIES);
     // SAFETY: the frontier is fresh, and the caller vouches for the rest.
     unsafe {
@@ -298,7 +321,7 @@ pub(crate) unsafe fn add_node(stream: CUstream, parameters: &mut CUgraphNodePara
             replace
         ))?;
     }
-    Ok(())
+    Ok(node)
 }
 
 /// The zeros among them ask for a copy of the graph.

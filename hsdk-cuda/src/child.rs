@@ -55,7 +55,7 @@ impl ChildGraph {
             if status == CU_STREAM_CAPTURE_STATUS_NONE {
                 return Ok(call!(cuGraphLaunch(self.executable.handle, stream))?);
             }
-            add_node(stream, &mut child_parameters(&self.graph))
+            add_node(stream, &mut child_parameters(&self.graph)).map(drop)
         }
     }
 }

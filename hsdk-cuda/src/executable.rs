@@ -73,6 +73,7 @@ impl Executable {
     ///
     /// `graph` is the one that this was instantiated from, also after an [`update`](Self::update).
     /// The node cannot be in a conditional body, and the work cannot name a graph's allocation.
+    /// It waits for the launches so far, unless it gives one of the graph's own semaphores another value.
     pub fn set(&mut self, graph: &Graph, node: Node, work: Work<'_>) -> Result<()> {
         if graph.id != self.origin {
             return Err(Error::BadGraph("the executable was instantiated from another graph"));
@@ -81,14 +82,17 @@ impl Executable {
         if node.kind != work.kind() {
             return Err(Error::BadGraph("a node cannot change to another kind of work"));
         }
-        self.settle()?;
-        let _no_capture = NoCapture::hold();
+        // Nothing is released if only a semaphore's value changes, so that need not wait.
+        let is_only_value =
+            work.is_semaphore_among(&self.kept) && !self.replacements.contains_key(&node);
+        let _no_capture =
+            (!is_only_value).then(|| self.settle().map(|()| NoCapture::hold())).transpose()?;
         let _current = self.context.enter()?;
         let ((), kept) = work.describe(&self.context, None, |parameters| {
             // SAFETY: `graph` keeps the node alive, and `describe` lends valid parameters.
             Ok(unsafe { call!(cuGraphExecNodeSetParams(self.handle, handle, parameters)) }?)
         })?;
-        self.replacements.insert(node, kept);
+        self.replacements.extend((!is_only_value).then_some((node, kept)));
         Ok(())
     }
 

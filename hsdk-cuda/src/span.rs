@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::graph::{GraphId, Kept};
-use crate::{Address, Error, Memory, MemoryKind, Result};
+use crate::{Address, Error, ExternalMemory, Memory, MemoryKind, Result};
 
-/// At least one byte of a [`Memory`], which it keeps alive, or of a graph's own
+/// At least one byte of a [`Memory`] or an [`ExternalMemory`], which it keeps alive, or of a graph's own
 /// [allocation](crate::GraphBuilder::allocate).
 #[derive(Clone, Debug)]
 pub struct Span {
@@ -17,6 +17,7 @@ pub struct Span {
 #[derive(Clone, Debug)]
 enum Owner {
     Memory(Arc<Memory>),
+    External(Arc<ExternalMemory>),
     Graph(GraphId),
 }
 
@@ -24,6 +25,12 @@ impl Span {
     /// `bytes` bytes of `memory`, from `offset` on.
     pub fn new(memory: &Arc<Memory>, offset: usize, bytes: usize) -> Result<Self> {
         let owner = Owner::Memory(Arc::clone(memory));
+        Self { owner, address: memory.address(), bytes: memory.bytes() }.part(offset, bytes)
+    }
+
+    /// The same of imported memory.
+    pub fn external(memory: &Arc<ExternalMemory>, offset: usize, bytes: usize) -> Result<Self> {
+        let owner = Owner::External(Arc::clone(memory));
         Self { owner, address: memory.address(), bytes: memory.bytes() }.part(offset, bytes)
     }
 
@@ -51,6 +58,7 @@ impl Span {
     pub(crate) fn claim(&self, graph: Option<GraphId>) -> Result<Option<Kept>> {
         match &self.owner {
             Owner::Memory(memory) => Ok(Some(memory.clone())),
+            Owner::External(memory) => Ok(Some(memory.clone())),
             Owner::Graph(owner) if Some(*owner) == graph => Ok(None),
             Owner::Graph(_) => Err(Error::BadGraph("only its own builder may name an allocation")),
         }

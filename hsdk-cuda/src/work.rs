@@ -6,7 +6,9 @@ use std::sync::Arc;
 use crate::capture::node_parameters;
 use crate::graph::{GraphId, Kept};
 use crate::sys::{self, CUgraphNodeParams, CUgraphNodeType};
-use crate::{Argument, Callback, Context, Error, Event, Function, Geometry, Graph, Result, Span};
+use crate::{
+    Argument, Callback, Context, Error, Event, Function, Geometry, Graph, Result, Semaphore, Span,
+};
 
 /// What a node does, to [add](crate::GraphBuilder::add) one or to [set](crate::Executable::set) it
 /// anew. The node keeps alive all that this names.
@@ -42,6 +44,20 @@ pub enum Work<'a> {
     Record(&'a Arc<Event>),
     /// Waits for an event's latest record before the launch.
     Wait(&'a Arc<Event>),
+    /// Signals another API's semaphore.
+    Signal {
+        /// The semaphore.
+        semaphore: &'a Arc<Semaphore>,
+        /// What a timeline semaphore rises to.
+        value: u64,
+    },
+    /// Waits for another API's semaphore.
+    WaitFor {
+        /// The semaphore.
+        semaphore: &'a Arc<Semaphore>,
+        /// What a timeline semaphore must have reached.
+        value: u64,
+    },
     /// Runs a copy of a graph that has neither allocations nor conditional nodes.
     Child(&'a Graph),
 }
@@ -58,7 +74,7 @@ impl Work<'_> {
         let mut parameters = node_parameters(self.kind());
         let node = &mut parameters.of_kind;
         let mut kept = Vec::<Kept>::new();
-        let mut values: Vec<*mut c_void>;
+        let (mut values, reached): (Vec<*mut c_void>, sys::SemaphoreValue);
         match self {
             Self::Kernel { function, geometry, arguments } => {
                 check_sizes(function, arguments)?;
@@ -111,12 +127,27 @@ impl Work<'_> {
                 node.eventWait = event.handle;
                 kept.push(event.clone());
             }
+            Self::Signal { semaphore, value } | Self::WaitFor { semaphore, value } => {
+                reached = sys::SemaphoreValue::of(value);
+                node.semaphore.extSemArray = &raw const semaphore.handle;
+                node.semaphore.paramsArray = &raw const reached;
+                node.semaphore.numExtSems = 1;
+                kept.push(semaphore.clone());
+            }
             Self::Child(child) => {
                 node.graph = child.handle;
                 kept.extend_from_slice(&child.kept);
             }
         }
         Ok((apply(&mut parameters)?, kept))
+    }
+
+    /// Whether it names nothing but one of these semaphores.
+    pub(crate) fn is_semaphore_among(&self, kept: &[Kept]) -> bool {
+        let (Self::Signal { semaphore, .. } | Self::WaitFor { semaphore, .. }) = self else {
+            return false;
+        };
+        kept.iter().any(|it| std::ptr::addr_eq(Arc::as_ptr(it), Arc::as_ptr(semaphore)))
     }
 
     pub(crate) fn transfers_managed_memory(&self) -> Result<bool> {
@@ -136,6 +167,8 @@ impl Work<'_> {
             Self::Host(_) => sys::CU_GRAPH_NODE_TYPE_HOST,
             Self::Record(_) => sys::CU_GRAPH_NODE_TYPE_EVENT_RECORD,
             Self::Wait(_) => sys::CU_GRAPH_NODE_TYPE_WAIT_EVENT,
+            Self::Signal { .. } => sys::CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL,
+            Self::WaitFor { .. } => sys::CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT,
             Self::Child(_) => sys::CU_GRAPH_NODE_TYPE_GRAPH,
         }
     }

@@ -112,6 +112,7 @@ impl Executor for HostExecutor {
                 self.interpreter.borrow_mut().prepare(&call.program);
                 Ok(())
             }
+            Operation::Semaphore(_) => Err(unsupported("a semaphore needs the CUDA back end")),
             Operation::Raw { kind: RawKind::ChildGraph, .. } => {
                 Err(unsupported("a child graph needs a GPU"))
             }
@@ -177,6 +178,7 @@ unsafe fn execute(interpreter: &mut Interpreter, operation: &Operation<'_>) -> R
                     target[to..][..rows.bytes].copy_from_slice(&source[from..][..rows.bytes]);
                 }
             }
+            Operation::Semaphore(_) => unreachable!("`prepare` refuses it"),
             Operation::Ring { counter } => {
                 AtomicU32::from_ptr(ptr::with_exposed_provenance_mut(counter.address()))
                     .fetch_add(1, Release);

@@ -11,7 +11,9 @@ use std::sync::Arc;
 
 use super::shared_host;
 use crate::base::{Allocation, Code, DeviceId, Error, Result};
-use crate::command::{Fault, KernelCode, Operation, RawStream, Recording};
+use crate::command::{
+    Fault, KernelCode, Operation, RawStream, Recording, SemaphoreHandle, SemaphoreKind,
+};
 use crate::order::{Completion, ProgressWords, Stream};
 use crate::report::NodeCounts;
 use crate::tensor::MemoryKind;
@@ -68,6 +70,27 @@ pub(crate) trait Device: Send + Sync {
             Code::Unsupported,
             "the host back end cannot run this: a child graph needs a GPU",
         ))
+    }
+
+    /// # Safety
+    /// The descriptor must stand for such an allocation on this device.
+    unsafe fn import_memory(
+        &self,
+        _descriptor: OwnedFd,
+        _bytes: usize,
+        _is_dedicated: bool,
+    ) -> Result<Allocation, Error> {
+        Err(self.id().backend.lacks("external memory"))
+    }
+
+    /// # Safety
+    /// The descriptor must stand for such a semaphore on this device.
+    unsafe fn import_semaphore(
+        &self,
+        _descriptor: OwnedFd,
+        _kind: SemaphoreKind,
+    ) -> Result<Box<dyn SemaphoreHandle>, Error> {
+        Err(self.id().backend.lacks("external semaphores"))
     }
 
     /// Drops it, and tells of a failure to destroy its Green Context.

@@ -141,7 +141,7 @@ codes! {
     TraceFailed = 313,
     /// An output is read or published, although nothing has written it for this frame.
     UnwrittenOutput = 314,
-    /// Another process has died, has failed, or has sent what it must not.
+    /// Another process has died, has failed, or has sent what it must not. Or a semaphore has not been signalled in time.
     PeerFailed = 315,
     /// A connection to other processes cannot be set up as it was described.
     BadConnection = 316,

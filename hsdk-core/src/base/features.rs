@@ -15,6 +15,8 @@ pub struct Features {
     pub resident_regions: bool,
     /// Whether a device can be split into Green Contexts.
     pub green_contexts: bool,
+    /// Whether memory and semaphores can be imported from other APIs, such as Vulkan.
+    pub external_objects: bool,
     /// Whether processes can map one another's device memory. If not, a device tensor passes through the host.
     pub shared_device_memory: bool,
 }
@@ -27,6 +29,7 @@ impl Backend {
             conditional_nodes: is_whole,
             resident_regions: is_whole,
             green_contexts: matches!(self, Self::Cuda),
+            external_objects: matches!(self, Self::Cuda),
             shared_device_memory: is_whole,
         }
     }

@@ -59,7 +59,9 @@ pub(crate) fn dependencies<'a>(commands: impl Iterator<Item = &'a Command>) -> V
     let (mut leaves, mut barrier) = (BTreeSet::new(), None);
     for (place, command) in commands.enumerate() {
         let mut awaited = BTreeSet::from_iter(barrier);
-        if command.origin.keeps_place || matches!(command.operation, Operation::Ring { .. }) {
+        if command.origin.keeps_place
+            || matches!(command.operation, Operation::Ring { .. } | Operation::Semaphore(_))
+        {
             awaited.append(&mut leaves);
             (barrier, users) = (Some(place), FxHashMap::default());
         } else {

@@ -135,6 +135,9 @@ fn hash_work(operation: &Operation<'_>) -> u64 {
         Operation::Launch { kernel, config, .. } => (kernel.digest, config).hash(&mut hasher),
         Operation::Store { offset, bytes, .. } => (offset, bytes).hash(&mut hasher),
         Operation::CopyRows { rows, .. } => rows.hash(&mut hasher),
+        Operation::Semaphore(it) => {
+            (std::sync::Arc::as_ptr(&it.semaphore), it.timeout).hash(&mut hasher)
+        }
         Operation::Copy { .. } | Operation::Ring { .. } | Operation::Raw { .. } => {}
     }
     if let Operation::Launch { arguments, .. } | Operation::Raw { arguments, .. } = operation {

@@ -9,6 +9,7 @@ mod launch_config;
 mod operation;
 pub(crate) mod passes;
 mod recording;
+mod semaphore;
 
 pub use argument::RawStream;
 pub(crate) use argument::{Argument, ArgumentList};
@@ -22,3 +23,5 @@ pub(crate) use operation::{
 };
 pub(crate) use passes::DivisorMarks;
 pub(crate) use recording::{Command, Origin, Recording, Runner, Step};
+pub use semaphore::SemaphoreKind;
+pub(crate) use semaphore::{SemaphoreHandle, SemaphoreState, SemaphoreUse};

@@ -9,6 +9,7 @@ use hsdk_kernel::{Scalar, ir};
 use super::argument::{Argument, ArgumentList, RawStream};
 use super::kernel_code::KernelCode;
 use super::launch_config::LaunchConfig;
+use super::semaphore::SemaphoreUse;
 use crate::base::{Address, Error, Result};
 use crate::order::Access;
 use crate::tensor::Operand;
@@ -40,6 +41,8 @@ pub(crate) enum Operation<'a> {
     Ring {
         counter: Operand,
     },
+    /// Comes after all earlier work, and before all later work.
+    Semaphore(SemaphoreUse),
     /// Writes bytes that travel in the operation itself, so many bytes into the target.
     Store {
         target: Operand,
@@ -127,9 +130,11 @@ impl<'a> Operation<'a> {
             Self::Copy { source, target, .. } => target.len() == 0 || source.aliases(target),
             Self::Traced(call) => call.points() == 0,
             Self::Launch { config, .. } => config.grid.contains(&0),
-            Self::CopyRows { .. } | Self::Ring { .. } | Self::Store { .. } | Self::Raw { .. } => {
-                false
-            }
+            Self::CopyRows { .. }
+            | Self::Ring { .. }
+            | Self::Semaphore(_)
+            | Self::Store { .. }
+            | Self::Raw { .. } => false,
         }
     }
 
@@ -158,6 +163,7 @@ impl<'a> Operation<'a> {
                 Operation::CopyRows { source: other(source), target: other(target), rows: *rows }
             }
             Self::Ring { counter } => Operation::Ring { counter: other(counter) },
+            Self::Semaphore(it) => Operation::Semaphore(it.clone()),
             Self::Store { target, offset, bytes } => {
                 Operation::Store { target: other(target), offset: *offset, bytes: *bytes }
             }
@@ -188,6 +194,7 @@ impl<'a> Operation<'a> {
             Self::Copy { source, target, transfer } => Operation::Copy { source, target, transfer },
             Self::CopyRows { source, target, rows } => Operation::CopyRows { source, target, rows },
             Self::Ring { counter } => Operation::Ring { counter },
+            Self::Semaphore(it) => Operation::Semaphore(it),
             Self::Store { target, offset, bytes } => Operation::Store { target, offset, bytes },
             Self::Traced(call) => Operation::Traced(call),
             Self::Launch { kernel, config, arguments } => {
@@ -230,6 +237,7 @@ impl<'a> Operation<'a> {
             Self::Copy { source, target, .. } | Self::CopyRows { source, target, .. } => {
                 (from_ref(source), from_ref(target), &[])
             }
+            Self::Semaphore(_) => (&[], &[], &[]),
             Self::Traced(call) => (&call.inputs, &call.outputs, &[]),
             Self::Launch { arguments, .. } | Self::Raw { arguments, .. } => (&[], &[], arguments),
         }

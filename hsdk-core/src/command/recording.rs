@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::fault::Fault;
 use super::operation::Operation;
+use super::semaphore::SemaphoreUse;
 use crate::base::{Failure, Result};
 use crate::order::Access;
 use crate::tensor::{Operand, Role};
@@ -58,7 +59,7 @@ impl Origin {
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub(crate) enum Boundary {
-    #[error("one is a `launch`, a `raw` or a `ring`")]
+    #[error("one is a `launch`, a `raw`, a `ring` or a semaphore")]
     Opaque,
     #[error("one copies managed memory, or more than 64 KiB of pinned memory")]
     Transfer,
@@ -170,13 +171,21 @@ impl Recording {
         members
     }
 
+    pub(crate) fn semaphore_uses(&self) -> impl Iterator<Item = &SemaphoreUse> {
+        self.commands().filter_map(|it| {
+            if let Operation::Semaphore(it) = &it.operation { Some(it) } else { None }
+        })
+    }
+
     /// Whether two launches at once could disturb one another, although each has its own slots.
     pub(crate) fn has_state(&self) -> bool {
         let is_state = |(operand, access): (&Operand, _)| {
             access == Access::Write
                 && !matches!(operand.storage.role, Role::Slot(_) | Role::Scratch)
         };
-        self.operands().any(is_state) || !self.raw_members().is_empty()
+        self.operands().any(is_state)
+            || !self.raw_members().is_empty()
+            || self.semaphore_uses().next().is_some()
     }
 }
 

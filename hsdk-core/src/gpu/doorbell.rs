@@ -61,7 +61,7 @@ impl Doorbell {
 }
 
 impl Bell {
-    fn rings(&self) -> u32 {
+    pub(crate) fn rings(&self) -> u32 {
         let allocation = self.counter.storage.allocation.get();
         // SAFETY: `self` keeps the memory alive.
         let by_devices = allocation.map_or(0, |it| unsafe { counter_at(it.address) }.load(Acquire));

@@ -8,7 +8,8 @@ use super::kernel::Kernel;
 use super::traced::Traced;
 use crate::base::{Code, Error, Failure, Profile, Result, limits, opaque_debug};
 use crate::command::{
-    Argument, ArgumentList, LaunchConfig, Operation, RawCall, RawKind, RawStream, Transfer,
+    Argument, ArgumentList, LaunchConfig, Operation, RawCall, RawKind, RawStream, SemaphoreUse,
+    Transfer,
 };
 use crate::submit::Submitter;
 use crate::tensor::{Operand, ScratchPool};
@@ -75,6 +76,17 @@ impl<'a> Gpu<'a> {
             submitter.check_divisors(&call)?;
         }
         self.enqueue(Operation::Traced(call))
+    }
+
+    pub(crate) fn use_semaphore(&mut self, it: SemaphoreUse) -> Result<()> {
+        if let Target::Stream(_) = self.target {
+            let message = format!(
+                "semaphore `{}` can be used only in a `cuda_graph` region",
+                it.semaphore.name
+            );
+            return Err(Error::new(Code::Unsupported, message).into());
+        }
+        self.enqueue(Operation::Semaphore(it))
     }
 
     pub(super) fn enqueue(&mut self, operation: Operation<'static>) -> Result<()> {

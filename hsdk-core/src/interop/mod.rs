@@ -1,4 +1,4 @@
-//! Bridges to other libraries. A [`ChildGraph`] needs no Cargo feature, and each other bridge has one of its name.
+//! Bridges to other libraries. A [`ChildGraph`], [`ExternalMemory`] and a [`Semaphore`] need no Cargo feature, and each other bridge has one of its name.
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -22,6 +22,7 @@ mod cudnn;
 mod cufft;
 #[cfg(feature = "dlpack")]
 mod dlpack;
+mod external;
 #[cfg(feature = "cudarc")]
 mod slices;
 #[cfg(feature = "cudarc")]
@@ -36,8 +37,11 @@ pub use cudnn::{Cudnn, CudnnCall};
 pub use cufft::Cufft;
 #[cfg(feature = "dlpack")]
 pub use dlpack::DlpackTensor;
+pub use external::{ExternalMemory, Semaphore};
 #[cfg(feature = "cudarc")]
 pub use slices::{GpuSlice, GpuSliceMut, SliceSignature};
+
+pub use crate::command::SemaphoreKind;
 
 #[cfg(feature = "cudarc")]
 pub use cudarc;

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use super::control::add_decisions;
 use super::recorder::{Baseline, Members};
 use super::slot_set::SlotSet;
-use crate::base::Profile;
+use crate::base::{Code, Error, Profile};
 use crate::command::passes::{self, Block};
 use crate::command::{DivisorMarks, Fault, Recording};
+use crate::gpu::Doorbell;
 use crate::graph::RegionId;
 use crate::operator::Operators;
 use crate::plan::Blueprint;
@@ -27,14 +28,26 @@ impl Lowered {
         plan: &Blueprint,
         index: RegionId,
         members: &Members,
-        first: &SlotSet,
+        (first, waits_passed): (&SlotSet, &Doorbell),
         operators: &Operators,
     ) -> Result<Self, Fault> {
         let (region, planned) = (&plan.regions[index], &plan.streams.regions[index]);
         let (mut recording, baseline) = members.record(plan, region, operators)?;
+        if let Some(it) = recording
+            .semaphore_uses()
+            .next()
+            .filter(|_| region.options.decides() || region.options.resident)
+        {
+            let message = format!(
+                "`resident`, `until` and `only_if` admit no semaphore, such as `{}`",
+                it.semaphore.name
+            );
+            return Err(Error::new(Code::UnreplayableNode, message).into());
+        }
         if region.options.branching {
             recording = passes::untie(recording);
         }
+        recording = passes::count_waits(recording, waits_passed.counter());
         recording = add_decisions(recording, &region.options, first.verdict.as_ref())?;
 
         let profile = plan.operators[region.members[0]].policy.profile;

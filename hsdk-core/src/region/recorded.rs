@@ -7,19 +7,20 @@ use super::ingresses::Ingresses;
 use super::lowered::Lowered;
 use super::recorder::Members;
 use super::replays::Binder;
+use super::semaphore_waits::SemaphoreWaits;
 use super::shape::{CapturedShape, Common};
 use super::slot_set::{Boundaries, SlotSet};
 use super::summary::Summary;
-use super::undecided::{Launch, Undecided};
+use super::undecided::{Launch, Undecided, Verdicts};
 use crate::base::{Code, Error, Failure};
 use crate::command::{DivisorMarks, Fault};
 use crate::edge::{Outbox, Ports, Received};
+use crate::gpu::Doorbell;
 use crate::graph::RegionId;
-use crate::operator::Operators;
+use crate::operator::{Operators, Requests};
 use crate::plan::Blueprint;
 use crate::report::{Counters, RegionReport};
 use crate::submit::Submitter;
-use crate::sync::Waker;
 use crate::tensor::{Operand, Pool};
 
 pub(crate) struct RecordedRegion {
@@ -46,7 +47,7 @@ impl RecordedRegion {
         operators: &Operators,
         boundaries: &Boundaries,
         submitter: &mut Submitter,
-        waker: &Waker,
+        requests: &Arc<Requests>,
         counts: &Arc<Counters>,
     ) -> Result<(Self, RegionReport), Error> {
         let (region, extents) = (&plan.regions[index], &plan.shapes[index]);
@@ -56,7 +57,10 @@ impl RecordedRegion {
             (0..slots).map(|it| SlotSet::new(plan, region, boundaries, it, submitter)).collect();
         let members: Vec<_> =
             extents.iter().map(|it| Members::new(plan, region, it, &sets[0])).collect();
-        let lowered = members.iter().map(|it| Lowered::new(plan, index, it, &sets[0], operators));
+        let waits_passed = Doorbell::new();
+        let lowered = members
+            .iter()
+            .map(|it| Lowered::new(plan, index, it, (&sets[0], &waits_passed), operators));
         let lowered = lowered.collect::<Result<Vec<_>, _>>().map_err(blame)?;
 
         let binder =
@@ -74,16 +78,21 @@ impl RecordedRegion {
         Summary::add_captures(&mut report, &shapes);
         tracing::debug!(region = report.name, nodes = report.nodes.total(), took = ?report.capture_time, "recorded");
 
-        let words = sets.iter().map(|set| set.verdict.clone()).collect::<Option<_>>();
-        let undecided = words.map(|words| {
-            Undecided::new(
-                plan,
-                index,
-                words,
-                submitter.all_timelines(),
-                waker.clone(),
-                Arc::clone(counts),
-            )
+        let verdicts = match sets.iter().map(|set| set.verdict.clone()).collect() {
+            Some(words) => Some(Verdicts::Words(words)),
+            None if shapes.iter().all(|it| it.waits.is_empty()) => None,
+            None => {
+                let (bell, requests) = (waits_passed.bell, Arc::clone(requests));
+                let waits = SemaphoreWaits::start(
+                    Box::new(move || bell.rings()),
+                    Box::new(move || requests.is_stopping()),
+                );
+                Some(Verdicts::Waits(waits.map_err(|it| blame(it.into()))?, vec![0; slots]))
+            }
+        };
+        let (timelines, waker) = (submitter.all_timelines(), &requests.wakers[task.head]);
+        let undecided = verdicts.map(|it| {
+            Undecided::new(plan, index, it, timelines, waker.clone(), Arc::clone(counts))
         });
         let this = Self {
             index,
@@ -141,7 +150,6 @@ impl RecordedRegion {
         // The egresses are lent only after the launch, which thus leaves sooner.
         let slot = self.next_slot(self.ingresses.slot_of(&samples), &mut ports.outputs);
         self.slot = slot.expect("the egresses had room, and the slots were paired");
-        self.undecided.iter().for_each(|it| it.before_launch(self.slot));
         self.enqueue(plan, operators, &samples, submitter)?;
 
         let (index, shape) = (self.index, &self.shapes[self.shape]);
@@ -191,6 +199,9 @@ impl RecordedRegion {
             self.ingresses.copy(samples, place, submitter).map_err(|it| blame(it.into()))?;
             self.counts.realigned.add(1);
         }
+        self.undecided
+            .iter_mut()
+            .for_each(|it| it.before_launch(slot, &self.shapes[self.shape].waits));
         let is_stepped = self.shapes[self.shape].research.is_some();
         if is_stepped {
             self.prepare_to_step(plan, operators, submitter)?;

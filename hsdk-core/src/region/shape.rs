@@ -6,7 +6,7 @@ use super::lowered::Lowered;
 use super::recorder::Members;
 use super::replays::Binder;
 use super::slot_set::SlotSet;
-use crate::command::{DivisorMarks, Fault};
+use crate::command::{DivisorMarks, Fault, SemaphoreUse};
 use crate::edge::{Overrides, Received};
 use crate::plan::{Blueprint, RegionShape, TaskPlan};
 use crate::submit::{Replay, Submitter};
@@ -22,6 +22,8 @@ pub(super) struct CapturedShape {
     pub(super) egresses: Vec<(Extents, Overrides)>,
     pub(super) members: Members,
     pub(super) audit: Audit,
+    /// Those of one launch, in order.
+    pub(super) waits: Vec<SemaphoreUse>,
     pub(super) research: Option<Vec<(usize, DivisorMarks)>>,
 }
 
@@ -51,6 +53,7 @@ impl CapturedShape {
                 on_copies.push(binder.bind(&lowered, slot, &renaming, submitter)?);
             }
         }
+        let waits = lowered.recording.semaphore_uses().filter(|it| it.is_wait()).cloned().collect();
         let Lowered { baseline, research, .. } = lowered;
         let fed = task.inputs.iter().filter_map(|&it| plan.edge_into(it));
         let egresses =
@@ -62,6 +65,7 @@ impl CapturedShape {
             egresses: egresses.collect(),
             members,
             audit: Audit::new(baseline),
+            waits,
             research,
         })
     }

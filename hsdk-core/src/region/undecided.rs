@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
+use super::semaphore_waits::SemaphoreWaits;
 use super::verdict::{Verdict, VerdictWord};
 use crate::base::{Error, Wait};
+use crate::command::SemaphoreUse;
 use crate::edge::{Carried, Metadata, Moment, Outgoing};
 use crate::graph::RegionId;
 use crate::order::{StreamId, Ticket, Timelines, Watcher};
@@ -19,6 +21,13 @@ pub(super) struct Launch {
     pub(super) is_skipped: bool,
 }
 
+/// What tells whether a launch has a result. Each list is by slot.
+pub(super) enum Verdicts {
+    Words(Vec<VerdictWord>),
+    /// With how many waits are over once those of its launch are.
+    Waits(SemaphoreWaits, Vec<u64>),
+}
+
 /// How the host learns of a verdict.
 enum Learning {
     /// It waits for each launch.
@@ -29,11 +38,10 @@ enum Learning {
     Watched(Watcher<()>, Arc<OnceLock<Error>>),
 }
 
-/// The launches of a region with `until` or `only_if`, oldest first. Each set of slots has at most one.
+/// The launches of a region with `until`, `only_if` or a wait for a semaphore, oldest first. Each set of slots has at most one.
 pub(super) struct Undecided {
     launches: VecDeque<(Launch, StreamId, Ticket)>,
-    /// By slot.
-    words: Vec<VerdictWord>,
+    verdicts: Verdicts,
     /// By slot, what its launch will publish on each egress.
     pub(super) results: Vec<Vec<(Outgoing, Carried)>>,
     learning: Learning,
@@ -46,7 +54,7 @@ impl Undecided {
     pub(super) fn new(
         plan: &Blueprint,
         region: RegionId,
-        words: Vec<VerdictWord>,
+        verdicts: Verdicts,
         timelines: &Timelines,
         waker: Waker,
         counts: Arc<Counters>,
@@ -67,10 +75,11 @@ impl Undecided {
                 Learning::Watched(Watcher::start(Arc::clone(timelines), wake)?, failure)
             }
         };
-        let (launches, timelines) = (VecDeque::with_capacity(words.len()), Arc::clone(timelines));
+        let slots = plan.regions[region].options.slots;
+        let (launches, timelines) = (VecDeque::with_capacity(slots), Arc::clone(timelines));
         let egresses = plan.task_of(plan.regions[region].members[0]).outputs.len();
-        let results = words.iter().map(|_| Vec::with_capacity(egresses)).collect();
-        Ok(Self { launches, words, results, learning, timelines, counts })
+        let results = (0..slots).map(|_| Vec::with_capacity(egresses)).collect();
+        Ok(Self { launches, verdicts, results, learning, timelines, counts })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -85,8 +94,11 @@ impl Undecided {
         self.launches.iter().any(|(it, ..)| it.slot == slot)
     }
 
-    pub(super) fn before_launch(&self, slot: usize) {
-        self.words[slot].reset();
+    pub(super) fn before_launch(&mut self, slot: usize, waits: &[SemaphoreUse]) {
+        match &mut self.verdicts {
+            Verdicts::Words(words) => words[slot].reset(),
+            Verdicts::Waits(all, counts) => counts[slot] = all.expect(waits),
+        }
     }
 
     /// It must be the stream's latest submission.
@@ -112,7 +124,10 @@ impl Undecided {
             let Learning::Watched(_, failure) = &self.learning else { return Ok(None) };
             return failure.get().map_or(Ok(None), |error| Err(error.copy()));
         }
-        let verdict = self.words[slot].get();
+        let verdict = match &self.verdicts {
+            Verdicts::Words(words) => words[slot].get(),
+            Verdicts::Waits(waits, counts) => waits.verdict(counts[slot])?,
+        };
         Ok(self.launches.pop_front_if(|_| verdict != Verdict::Pending).map(|(mut launch, ..)| {
             if verdict == Verdict::Skipped {
                 self.counts.skipped.add(1);

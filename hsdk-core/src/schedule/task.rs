@@ -70,9 +70,9 @@ impl Task {
         let (head, place) = (plan.head, blueprint.operators[plan.head].place);
         let mut region = None;
         if let Some(id) = plan.region {
-            let (waker, counts) = (&requests.wakers[head], &metrics.operators[head].counters);
+            let counts = &metrics.operators[head].counters;
             let (mut recorded, report) = RecordedRegion::record(
-                blueprint, id, operators, boundaries, submitter, waker, counts,
+                blueprint, id, operators, boundaries, submitter, requests, counts,
             )?;
             if plan.audits.at_start_up || recorded.needs_early_audit() {
                 recorded.audit(blueprint, operators)?;

@@ -5,10 +5,12 @@ use std::ffi::{c_char, c_void};
 use libloading::Library;
 
 use super::types::{
-    CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, CUcontext, CUdevice, CUevent,
-    CUfunction, CUgraph, CUgraphExec, CUgraphExecUpdateResultInfo, CUgraphNode, CUgraphNodeParams,
-    CUgreenCtx, CUlaunchConfig, CUlibrary, CUmemAccessDesc, CUmemAllocationProp, CUmodule,
-    CUresult, CUstream,
+    CUDA_EXTERNAL_MEMORY_BUFFER_DESC, CUDA_EXTERNAL_MEMORY_HANDLE_DESC,
+    CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS,
+    CUcontext, CUdevice, CUevent, CUexternalMemory, CUexternalSemaphore, CUfunction, CUgraph,
+    CUgraphExec, CUgraphExecUpdateResultInfo, CUgraphNode, CUgraphNodeParams, CUgreenCtx,
+    CUlaunchConfig, CUlibrary, CUmemAccessDesc, CUmemAllocationProp, CUmodule, CUresult, CUstream,
+    SemaphoreValue,
 };
 
 macro_rules! functions {
@@ -34,6 +36,8 @@ functions! {
     cuCtxGetDevice(*mut CUdevice);
     cuCtxPopCurrent_v2(*mut CUcontext);
     cuCtxPushCurrent_v2(CUcontext);
+    cuDestroyExternalMemory(CUexternalMemory);
+    cuDestroyExternalSemaphore(CUexternalSemaphore);
     cuDevResourceGenerateDesc(*mut *mut c_void, *mut c_void, u32);
     cuDevSmResourceSplitByCount(*mut c_void, *mut u32, *const c_void, *mut c_void, u32, u32);
     cuDeviceGet(*mut CUdevice, i32);
@@ -51,6 +55,7 @@ functions! {
     cuEventElapsedTime(*mut f32, CUevent, CUevent);
     cuEventRecord(CUevent, CUstream);
     cuEventSynchronize(CUevent);
+    cuExternalMemoryGetMappedBuffer(*mut u64, CUexternalMemory, *const CUDA_EXTERNAL_MEMORY_BUFFER_DESC);
     cuFuncGetParamInfo(CUfunction, usize, *mut usize, *mut usize);
     cuFuncLoad(CUfunction);
     cuFuncSetAttribute(CUfunction, u32, i32);
@@ -78,6 +83,8 @@ functions! {
     cuGreenCtxDestroy(CUgreenCtx);
     cuGreenCtxGetDevResource(CUgreenCtx, *mut c_void, u32);
     cuGreenCtxStreamCreate(*mut CUstream, CUgreenCtx, u32, i32);
+    cuImportExternalMemory(*mut CUexternalMemory, *const CUDA_EXTERNAL_MEMORY_HANDLE_DESC);
+    cuImportExternalSemaphore(*mut CUexternalSemaphore, *const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC);
     cuInit(u32);
     cuLaunchKernel(
         CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, *mut *mut c_void, *mut *mut c_void
@@ -115,6 +122,7 @@ functions! {
     cuModuleLoadDataEx(*mut CUmodule, *const c_void, u32, *mut u32, *mut *mut c_void);
     cuModuleUnload(CUmodule);
     cuPointerGetAttribute(*mut c_void, u32, u64);
+    cuSignalExternalSemaphoresAsync(*const CUexternalSemaphore, *const SemaphoreValue, u32, CUstream);
     cuStreamBeginCaptureToGraph(CUstream, CUgraph, *const CUgraphNode, *const c_void, usize, u32);
     cuStreamBeginCapture_v2(CUstream, u32);
     cuStreamCreateWithPriority(*mut CUstream, u32, i32);
@@ -130,4 +138,5 @@ functions! {
     cuStreamSynchronize(CUstream);
     cuStreamUpdateCaptureDependencies_v2(CUstream, *mut CUgraphNode, *const c_void, usize, u32);
     cuStreamWaitEvent(CUstream, CUevent, u32);
+    cuWaitExternalSemaphoresAsync(*const CUexternalSemaphore, *const SemaphoreValue, u32, CUstream);
 }

@@ -18,6 +18,8 @@ macro_rules! handles {
 handles! {
     CUcontext: CUctx_st,
     CUevent: CUevent_st,
+    CUexternalMemory: CUextMemory_st,
+    CUexternalSemaphore: CUextSemaphore_st,
     CUfunction: CUfunc_st,
     CUgraph: CUgraph_st,
     CUgraphExec: CUgraphExec_st,
@@ -81,6 +83,7 @@ pub(crate) union NodeParamsOfKind {
     pub(crate) graph: CUgraph,
     pub(crate) eventWait: CUevent,
     pub(crate) eventRecord: CUevent,
+    pub(crate) semaphore: SemaphoreNodeParams,
     pub(crate) alloc: CUDA_MEM_ALLOC_NODE_PARAMS_v2,
     pub(crate) free: u64,
     pub(crate) conditional: CUDA_CONDITIONAL_NODE_PARAMS,
@@ -248,11 +251,68 @@ pub(crate) struct CUDA_CONDITIONAL_NODE_PARAMS {
     pub(crate) ctx: CUcontext,
 }
 
+/// The union in the two descriptions below, with a descriptor in it.
+#[repr(C, align(8))]
+pub(crate) struct ExternalHandle([i32; 4]);
+
+impl ExternalHandle {
+    pub(crate) fn of(descriptor: i32) -> Self {
+        Self([descriptor, 0, 0, 0])
+    }
+}
+
+#[repr(C)]
+pub(crate) struct CUDA_EXTERNAL_MEMORY_HANDLE_DESC {
+    pub(crate) type_: u32,
+    pub(crate) handle: ExternalHandle,
+    pub(crate) size: u64,
+    pub(crate) flags: u32,
+    pub(crate) reserved: [u32; 16],
+}
+
+#[repr(C)]
+pub(crate) struct CUDA_EXTERNAL_MEMORY_BUFFER_DESC {
+    pub(crate) offset: u64,
+    pub(crate) size: u64,
+    pub(crate) flags: u32,
+    pub(crate) reserved: [u32; 16],
+}
+
+#[repr(C)]
+pub(crate) struct CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC {
+    pub(crate) type_: u32,
+    pub(crate) handle: ExternalHandle,
+    pub(crate) flags: u32,
+    pub(crate) reserved: [u32; 16],
+}
+
+/// `CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS` and `CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS`, which both begin with the value.
+#[repr(C)]
+pub(crate) struct SemaphoreValue(u64, [u64; 17]);
+
+impl SemaphoreValue {
+    pub(crate) fn of(value: u64) -> Self {
+        Self(value, [0; 17])
+    }
+}
+
+/// `CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2` and `CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct SemaphoreNodeParams {
+    pub(crate) extSemArray: *const CUexternalSemaphore,
+    pub(crate) paramsArray: *const SemaphoreValue,
+    pub(crate) numExtSems: u32,
+}
+
 // As `sizeof` gives them in C.
 const _: () = {
     assert!(size_of::<CUlaunchConfig>() == 56 && size_of::<CUlaunchAttribute>() == 72);
     assert!(size_of::<CUgraphNodeParams>() == 256 && size_of::<CUDA_MEMCPY3D>() == 200);
-    assert!(size_of::<CUDA_MEMCPY2D>() == 128);
+    assert!(size_of::<CUDA_MEMCPY2D>() == 128 && size_of::<SemaphoreValue>() == 144);
+    assert!(size_of::<CUDA_EXTERNAL_MEMORY_HANDLE_DESC>() == 104);
+    assert!(size_of::<CUDA_EXTERNAL_MEMORY_BUFFER_DESC>() == 88);
+    assert!(size_of::<CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC>() == 96);
     assert!(size_of::<CUmemAllocationProp>() == 32 && size_of::<CUmemAccessDesc>() == 12);
     assert!(size_of::<CUmemPoolProps>() == 88 && size_of::<CUDA_MEMSET_NODE_PARAMS>() == 40);
 };

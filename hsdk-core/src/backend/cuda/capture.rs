@@ -8,6 +8,7 @@ use super::conditional::Control;
 use super::error::coded;
 use super::managed;
 use super::resident::Resident;
+use super::semaphores::WithSemaphores;
 use crate::backend::driver::capture::{Capturer, Report};
 use crate::backend::driver::codegen::KernelMode;
 use crate::backend::driver::graph::OneGraph;
@@ -42,6 +43,15 @@ pub(super) fn capture(
             Control::load(capturer.kernels)?.once_per_ring(context, &pass, progress)?
         }
     };
+    if !capturer.semaphores.is_empty() {
+        let executable = graph
+            .instantiate()
+            .and_then(|it| it.upload(stream).map(|()| it))
+            .map_err(coded)?
+            .into();
+        let (stream, uses, nodes) = (Arc::clone(stream), capturer.semaphores, capturer.nodes);
+        return Ok(Box::new(WithSemaphores { executable, graph, stream, uses, nodes }));
+    }
     let graph = OneGraph::new(stream, graph, capturer.nodes)?;
     Ok(match ending {
         Ending::Reside(progress) => Box::new(Resident { graph, progress }),

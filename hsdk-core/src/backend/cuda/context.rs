@@ -9,7 +9,7 @@ use std::sync::Arc;
 use hsdk_cuda::{self as cuda, Context, Function, Graph, Module, SharedMemory, Stream};
 
 use super::error::coded;
-use super::{capture, child, green};
+use super::{capture, child, green, semaphores};
 use crate::backend::driver::api::{Driver, Fixed};
 use crate::backend::driver::capture::{Capturer, WholeCapture};
 use crate::backend::driver::compiler::Compiler;
@@ -18,12 +18,16 @@ use crate::backend::driver::owners::{Owner, forward_to};
 use crate::backend::driver::target::Target;
 use crate::backend::traits::{Ending, Executable, ForeignGraph};
 use crate::base::{Address, Backend, Code, Error};
-use crate::command::{Fault, Image, KernelCode, LaunchConfig};
+use crate::command::{
+    Fault, Image, KernelCode, LaunchConfig, SemaphoreHandle, SemaphoreKind, SemaphoreUse,
+};
 
 forward_to!(hsdk_cuda, coded);
 
 impl Driver for Context {
     const BACKEND: Backend = Backend::Cuda;
+
+    type SemaphoreNode = cuda::Node;
 
     fn open(ordinal: usize) -> Result<Self, Error> {
         let device = cuda::Device::new(ordinal).map_err(|error| {
@@ -148,6 +152,36 @@ impl Driver for Context {
         }
         // SAFETY: the conditions are the same.
         unsafe { child::copy_of(self, graph.as_ptr()) }
+    }
+
+    unsafe fn import_memory(
+        &self,
+        descriptor: OwnedFd,
+        bytes: usize,
+        is_dedicated: bool,
+    ) -> Result<(Address, Owner), Error> {
+        // SAFETY: the conditions are the same.
+        let memory = unsafe { cuda::ExternalMemory::import(self, descriptor, bytes, is_dedicated) }
+            .map_err(coded)?;
+        Ok((memory.address(), Arc::new(memory)))
+    }
+
+    unsafe fn import_semaphore(
+        &self,
+        descriptor: OwnedFd,
+        kind: SemaphoreKind,
+    ) -> Result<Box<dyn SemaphoreHandle>, Error> {
+        // SAFETY: the conditions are the same.
+        unsafe { semaphores::import(self, descriptor, kind) }.map_err(coded)
+    }
+
+    unsafe fn enqueue_semaphore(stream: &Stream, it: &SemaphoreUse) -> Result<(), Error> {
+        // SAFETY: the caller keeps it alive, and whoever imported it vouches for its rules.
+        unsafe { semaphores::enqueue(stream, it) }.map_err(coded)
+    }
+
+    fn record_semaphore(capture: &cuda::Capture, it: &SemaphoreUse) -> Result<cuda::Node, Error> {
+        capture.add(semaphores::work(it, 0)).map_err(coded)
     }
 
     fn allocate_shared(&self, bytes: usize) -> Result<((Address, Owner), OwnedFd), Error> {

@@ -12,6 +12,7 @@ mod green;
 mod managed;
 mod ptx_parameters;
 mod resident;
+mod semaphores;
 pub(crate) mod target;
 
 pub(super) use hsdk_cuda::Context;

@@ -12,7 +12,7 @@ use super::owners::{Context, Owner, Stream};
 use super::target::Target;
 use crate::backend::traits::ForeignGraph;
 use crate::base::{Address, Backend, Error};
-use crate::command::{KernelCode, LaunchConfig};
+use crate::command::{KernelCode, LaunchConfig, SemaphoreHandle, SemaphoreKind, SemaphoreUse};
 
 /// Our kernels that stand for an operation of that name.
 #[derive(Clone, Copy)]
@@ -24,6 +24,9 @@ pub(crate) enum Fixed {
 /// A context of one driver.
 pub(crate) trait Driver: Context {
     const BACKEND: Backend;
+
+    /// A node whose value is set before each launch.
+    type SemaphoreNode;
 
     fn open(ordinal: usize) -> Result<Self, Error>;
 
@@ -110,6 +113,42 @@ pub(crate) trait Driver: Context {
     /// As for `Device::copy_graph`.
     unsafe fn copy_graph(&self, _graph: NonNull<c_void>) -> Result<Arc<dyn ForeignGraph>, Error> {
         Err(Self::BACKEND.lacks("child graphs"))
+    }
+
+    /// # Safety
+    /// As for `Device::import_memory`.
+    unsafe fn import_memory(
+        &self,
+        _descriptor: OwnedFd,
+        _bytes: usize,
+        _is_dedicated: bool,
+    ) -> Result<(Address, Owner), Error> {
+        Err(Self::BACKEND.lacks("external memory"))
+    }
+
+    /// # Safety
+    /// As for `Device::import_semaphore`.
+    unsafe fn import_semaphore(
+        &self,
+        _descriptor: OwnedFd,
+        _kind: SemaphoreKind,
+    ) -> Result<Box<dyn SemaphoreHandle>, Error> {
+        Err(Self::BACKEND.lacks("external semaphores"))
+    }
+
+    /// With the semaphore's next value.
+    ///
+    /// # Safety
+    /// The semaphore must outlive it.
+    unsafe fn enqueue_semaphore(_stream: &Self::Stream, _it: &SemaphoreUse) -> Result<(), Error> {
+        Err(Self::BACKEND.lacks("external semaphores"))
+    }
+
+    fn record_semaphore(
+        _capture: &Self::Capture,
+        _it: &SemaphoreUse,
+    ) -> Result<Self::SemaphoreNode, Error> {
+        Err(Self::BACKEND.lacks("external semaphores"))
     }
 
     /// Device memory that other processes can map. It is not initialised.

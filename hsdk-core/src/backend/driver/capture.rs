@@ -11,7 +11,9 @@ use super::nodes::count_replayable;
 use super::owners::{Capture, Stream};
 use crate::backend::traits::{Ending, Executable};
 use crate::base::{Address, Code, Error, Result};
-use crate::command::{Call, Command, Fault, Operation, Recording, Step, dependencies};
+use crate::command::{
+    Call, Command, Fault, Operation, Recording, SemaphoreUse, Step, dependencies,
+};
 use crate::order::ProgressWords;
 use crate::report::NodeCounts;
 
@@ -31,6 +33,8 @@ pub(crate) struct Capturer<'a, D: Driver> {
     pub(crate) recording: &'a Recording,
     /// Of all that it has captured.
     pub(crate) nodes: NodeCounts,
+    /// Likewise, in order.
+    pub(crate) semaphores: Vec<(D::SemaphoreNode, SemaphoreUse)>,
     overlap_limit: usize,
 }
 
@@ -54,7 +58,13 @@ impl<'a, D: Driver> Capturer<'a, D> {
         recording: &'a Recording,
     ) -> Result<Self, Error> {
         let overlap_limit = kernels.context.overlap_limit()?;
-        Ok(Self { kernels, recording, nodes: NodeCounts::default(), overlap_limit })
+        Ok(Self {
+            kernels,
+            recording,
+            nodes: NodeCounts::default(),
+            semaphores: Vec::new(),
+            overlap_limit,
+        })
     }
 
     /// How many it would have in this mode, if it is a generated kernel.
@@ -95,6 +105,10 @@ impl<'a, D: Driver> Capturer<'a, D> {
             let is_early = is_small && awaited.len() == 1 && awaited.iter().all(|&it| done[it].1);
             command.attempt(|operation| match operation {
                 Operation::Traced(call) => self.generated(&capture, call, finale, is_early),
+                Operation::Semaphore(it) => {
+                    self.semaphores.push((D::record_semaphore(&capture, it)?, it.clone()));
+                    Ok(())
+                }
                 _ => self.other(&capture, operation),
             })?;
             awaited.iter().for_each(|it| _ = leaves.remove(it));

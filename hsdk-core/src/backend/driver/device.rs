@@ -15,6 +15,7 @@ use super::stream::GpuStream;
 use crate::backend::traits::{Device, DeviceStream, ForeignGraph};
 use crate::backend::{host_memory, shared_host};
 use crate::base::{Address, Allocation, Code, DeviceId, Error};
+use crate::command::{SemaphoreHandle, SemaphoreKind};
 use crate::order::Completion;
 use crate::tensor::MemoryKind;
 
@@ -161,6 +162,26 @@ impl<D: WholeCapture> Device for GpuDevice<D> {
     unsafe fn copy_graph(&self, graph: NonNull<c_void>) -> Result<Arc<dyn ForeignGraph>, Error> {
         // SAFETY: the conditions are the same.
         unsafe { self.context.copy_graph(graph) }
+    }
+
+    unsafe fn import_memory(
+        &self,
+        descriptor: OwnedFd,
+        bytes: usize,
+        is_dedicated: bool,
+    ) -> Result<Allocation, Error> {
+        // SAFETY: the conditions are the same.
+        unsafe { self.context.import_memory(descriptor, bytes, is_dedicated) }
+            .map(|it| self.own(it))
+    }
+
+    unsafe fn import_semaphore(
+        &self,
+        descriptor: OwnedFd,
+        kind: SemaphoreKind,
+    ) -> Result<Box<dyn SemaphoreHandle>, Error> {
+        // SAFETY: the conditions are the same.
+        unsafe { self.context.import_semaphore(descriptor, kind) }
     }
 
     fn close(self: Arc<Self>) -> Result<(), Error> {

@@ -48,6 +48,7 @@ pub(super) unsafe fn enqueue<D: Driver>(
             Operation::Ring { counter } => {
                 launch_one::<D>(stream, kernels.fixed(Fixed::Ring)?, [counter.address() as u64])
             }
+            Operation::Semaphore(it) => D::enqueue_semaphore(stream, it),
             Operation::Store { target, offset, bytes } => {
                 let (to, words) =
                     (target.address() + offset, bytemuck::cast::<_, [u64; 8]>(*bytes));

@@ -39,6 +39,7 @@ impl<D: WholeCapture> Executor for GpuExecutor<D> {
                 self.kernels.user(kernel, config.shared_bytes).map(drop)
             }
             Operation::Ring { .. } => self.kernels.fixed(Fixed::Ring).map(drop),
+            Operation::Semaphore(it) => it.semaphore.check_unspent(),
             Operation::Store { .. } => self.kernels.fixed(Fixed::Store).map(drop),
             Operation::Fill { .. }
             | Operation::Copy { .. }

@@ -22,6 +22,8 @@ forward_to!(hsdk_hip, coded);
 impl Driver for Context {
     const BACKEND: Backend = Backend::Hip;
 
+    type SemaphoreNode = std::convert::Infallible;
+
     fn open(ordinal: usize) -> Result<Self, Error> {
         Self::new(ordinal).map_err(|error| {
             let code = match error {

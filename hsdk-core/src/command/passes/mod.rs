@@ -8,6 +8,7 @@ mod made_buffers;
 mod rebind;
 mod share_memory;
 mod transfers;
+mod waits;
 
 pub(crate) use branches::untie;
 pub(crate) use control::{Loop, looped, only_if};
@@ -17,3 +18,4 @@ pub(crate) use made_buffers::{kept_buffers, renew_made_buffers};
 pub(crate) use rebind::rebind;
 pub(crate) use share_memory::{Block, share_memory};
 pub(crate) use transfers::split_transfers;
+pub(crate) use waits::count_waits;
