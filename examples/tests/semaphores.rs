@@ -94,7 +94,7 @@ fn a_stop_does_not_wait_for_the_peer() {
 
 #[test]
 #[ignore = "needs a GPU and Vulkan"]
-fn another_session_that_frees_memory_does_not_keep_a_wait_from_ending() {
+fn another_session_that_loads_kernels_does_not_keep_a_wait_from_ending() {
     let peer = &mut Peer::new().unwrap();
     let link = link(peer, Duration::from_secs(1));
     let (session, extremes) = importing!(&link, 100, Options::new(), slots = 1).unwrap();
@@ -152,8 +152,8 @@ fn binary_semaphores_pass_frames_and_are_given_up_too() {
         peer.submit(Some((&never, 1)), (&link.frame, &[]), Some((&link.taken, 0))).unwrap();
         numbers.send(vec![0]).unwrap();
         assert_late(session, "taken");
+        peer.raise(&never, 1).unwrap();
     }
-    std::mem::forget(std::mem::replace(peer, Peer::new().unwrap()));
 }
 
 #[test]

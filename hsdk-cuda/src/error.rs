@@ -84,6 +84,9 @@ pub enum Error {
     /// A graph was built, updated or dumped against its rules.
     #[error("the graph cannot be used like this: {0}")]
     BadGraph(&'static str),
+    /// The process could get no further file descriptor.
+    #[error("cannot duplicate a descriptor: {0}")]
+    NoDescriptor(String),
     /// A driver call failed.
     #[error(transparent)]
     Driver(#[from] DriverError),

@@ -321,6 +321,16 @@ impl Peer {
         Ok(ticket)
     }
 
+    /// Raises a timeline semaphore from the host.
+    ///
+    /// # Safety
+    /// It must be this peer's, and below that value, with no signal under way.
+    pub unsafe fn raise(&self, semaphore: &SharedSemaphore, value: u64) -> Result<()> {
+        let raised = vk::SemaphoreSignalInfo::default().semaphore(semaphore.handle).value(value);
+        // SAFETY: the conditions are the same.
+        Ok(unsafe { self.device.signal_semaphore(&raised) }?)
+    }
+
     /// Waits for one of the last eight submissions.
     pub fn finish(&self, ticket: usize) -> Result<()> {
         // SAFETY: the fence is this device's.

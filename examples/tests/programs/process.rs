@@ -22,7 +22,11 @@ pub(crate) fn backend() -> &'static str {
 
 /// How the programs say that they ran on that back end.
 pub(crate) fn ran_on() -> &'static str {
-    if backend() == "cuda" { "on the CUDA back end" } else { "on the host back end" }
+    match backend() {
+        "cuda" => "on the CUDA back end",
+        "hip" => "on the HIP back end",
+        _ => "on the host back end",
+    }
 }
 
 pub(crate) fn locate(name: &str, built: &str) -> PathBuf {

@@ -192,7 +192,9 @@ fn tiles_and_reductions_work_frame_after_frame_in_each_kind_of_region() {
         check!(len,);
         check!(len, slots = 3);
         check!(len, repeat = 3);
-        check!(len, resident);
+        if backend().features().resident_regions {
+            check!(len, resident);
+        }
     }
 }
 

@@ -126,7 +126,7 @@ fn setup_can_prepare_a_kernel() {
 
     impl Compute for Eager {
         fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
-            // The host finds no twin, and a GPU no kernel of this name.
+            // The host finds no twin, HIP takes no PTX, and CUDA finds no kernel of this name.
             cx.prepare(&Reverse::ptx("absent", PTX))
         }
 
@@ -136,7 +136,7 @@ fn setup_can_prepare_a_kernel() {
     }
 
     let started = graph! { let eager = Eager; }.compile(options()).unwrap().start();
-    let code = if backend() == Backend::Host { 308 } else { 311 };
+    let code = if backend() == Backend::Cuda { 311 } else { 308 };
     assert_fails(started, code, &["`eager` failed in `setup`", "kernel `absent`"]);
 }
 

@@ -45,9 +45,10 @@ fn each_launch_sees_the_sets_before_it_and_none_after() {
         (steered!(results, (fuse = false)), options().profile(Profile::RealTime)),
         (steered!(results, ()), options().dispatch(Dispatch::Ordinary)),
         (steered!(results, ()), options().profile(Profile::Research)),
-        (steered!(results, (resident)), options()),
     ];
-    for (graph, options) in runs {
+    let resident =
+        backend().features().resident_regions.then(|| (steered!(results, (resident)), options()));
+    for (graph, options) in runs.into_iter().chain(resident) {
         assert!(try_run(graph, options).unwrap().regions[0].captures <= 1);
         assert_eq!(results.take(), Vec::from_iter((0..FRAMES).map(|frame| vec![11 * frame; 40])));
     }

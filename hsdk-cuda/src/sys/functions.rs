@@ -32,6 +32,8 @@ macro_rules! functions {
 }
 
 functions! {
+    cuCtxCreate_v2(*mut CUcontext, u32, CUdevice);
+    cuCtxDestroy_v2(CUcontext);
     cuCtxFromGreenCtx(*mut CUcontext, CUgreenCtx);
     cuCtxGetDevice(*mut CUdevice);
     cuCtxPopCurrent_v2(*mut CUcontext);

@@ -38,7 +38,7 @@ impl Product {
 
 impl Capture for Product {
     fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
-        self.cublas = (cx.backend() != Backend::Host).then(|| Cublas::new(cx)).transpose()?;
+        self.cublas = (cx.backend() == Backend::Cuda).then(|| Cublas::new(cx)).transpose()?;
         Ok(())
     }
 

@@ -15,7 +15,7 @@ use crate::report::NodeCounts;
 
 struct Imported {
     semaphore: Arc<Semaphore>,
-    /// Streams of one priority may share a hardware queue, which a wait blocks.
+    /// For when there is no memory for another context. Streams of one priority may share a hardware queue, which a wait blocks.
     urgent: Stream,
 }
 
@@ -40,8 +40,12 @@ pub(super) unsafe fn import(
 
 impl SemaphoreHandle for Imported {
     fn signal_at_once(&self, value: u64) -> Result<(), Error> {
+        // SAFETY: whoever imported it has been told that this may happen.
+        if unsafe { self.semaphore.signal_at_once(value) }.is_ok() {
+            return Ok(());
+        }
         let _current = self.urgent.context().enter().map_err(coded)?;
-        // SAFETY: it outlives the wait, and whoever imported it has been told that this may happen.
+        // SAFETY: as above, and it outlives the signal.
         unsafe { self.semaphore.signal(&self.urgent, value) }
             .and_then(|()| self.urgent.synchronize())
             .map_err(coded)

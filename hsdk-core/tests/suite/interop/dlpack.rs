@@ -145,10 +145,14 @@ fn exported<M: Memory>() -> NonNull<c_void> {
 
 #[test]
 fn an_export_describes_its_sample() {
-    let on_cuda = |kind| if backend() == Backend::Cuda { kind } else { DLDeviceType::CPU };
+    let [device, pinned] = match backend() {
+        Backend::Cuda => [DLDeviceType::CUDA, DLDeviceType::CUDAHOST],
+        Backend::Hip => [DLDeviceType::ROCM, DLDeviceType::ROCMHOST],
+        _ => [DLDeviceType::CPU; 2],
+    };
     let exports = [
-        (exported::<Device>(), on_cuda(DLDeviceType::CUDA)),
-        (exported::<Pinned>(), on_cuda(DLDeviceType::CUDAHOST)),
+        (exported::<Device>(), device),
+        (exported::<Pinned>(), pinned),
         (exported::<Pageable>(), DLDeviceType::CPU),
     ];
     for (export, device_type) in exports {
