@@ -31,7 +31,7 @@ impl Capture {
             (Stream::new(context)?, context.enter()?, CaptureTurn::take());
         // SAFETY: the stream is alive, and `Self` cannot leave the thread that must end the capture.
         unsafe {
-            call!(hipStreamBeginCapture(stream.handle, sys::hipStreamCaptureModeThreadLocal))?
+            call!(hipStreamBeginCapture(stream.handle, sys::hipStreamCaptureModeThreadLocal))?;
         };
         Ok(Self { stream, turn: Some(turn) })
     }
@@ -71,10 +71,8 @@ impl Capture {
             return Err(Error::BadGraph("its capture has been invalidated"));
         }
         // SAFETY: the runtime has just given so many nodes.
-        Ok(Position {
-            capture: self,
-            nodes: (0..count).map(|it| unsafe { *nodes.add(it) }).collect(),
-        })
+        let nodes = (0..count).map(|it| unsafe { *nodes.add(it) }).collect();
+        Ok(Position { capture: self, nodes })
     }
 
     /// Has the next work wait for just these positions of this capture, and so run beside all other work.

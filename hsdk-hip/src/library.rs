@@ -29,8 +29,8 @@ pub(crate) unsafe fn open<T>(
     for path in folders.iter().flat_map(|folder| files.iter().map(|it| folder.join(it))) {
         // SAFETY: ROCm's initialisers have no preconditions, and the caller vouches for the table.
         match unsafe { Library::new(path.as_os_str()) } {
-            // SAFETY: as above.
             Ok(library) => {
+                // SAFETY: as above.
                 return unsafe { table(Box::leak(Box::new(library))) }
                     .map_err(|it| Error::NoLibrary(words(it)));
             }

@@ -287,13 +287,13 @@ impl Peer {
                     |it: &Mapped| [vk::BufferCopy::default().size(4 * it.words.len() as u64)];
                 match *transfer {
                     Transfer::Fill(word) => {
-                        device.cmd_fill_buffer(commands, shared, 0, vk::WHOLE_SIZE, word)
+                        device.cmd_fill_buffer(commands, shared, 0, vk::WHOLE_SIZE, word);
                     }
                     Transfer::Read(to) => {
-                        device.cmd_copy_buffer(commands, shared, to.buffer, &whole(to))
+                        device.cmd_copy_buffer(commands, shared, to.buffer, &whole(to));
                     }
                     Transfer::Write(from) => {
-                        device.cmd_copy_buffer(commands, from.buffer, shared, &whole(from))
+                        device.cmd_copy_buffer(commands, from.buffer, shared, &whole(from));
                     }
                 }
             }

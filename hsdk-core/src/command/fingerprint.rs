@@ -136,7 +136,7 @@ fn hash_work(operation: &Operation<'_>) -> u64 {
         Operation::Store { offset, bytes, .. } => (offset, bytes).hash(&mut hasher),
         Operation::CopyRows { rows, .. } => rows.hash(&mut hasher),
         Operation::Semaphore(it) => {
-            (std::sync::Arc::as_ptr(&it.semaphore), it.timeout).hash(&mut hasher)
+            (std::sync::Arc::as_ptr(&it.semaphore), it.timeout).hash(&mut hasher);
         }
         Operation::Copy { .. } | Operation::Ring { .. } | Operation::Raw { .. } => {}
     }

@@ -48,7 +48,7 @@ pub(super) type Totals<M = Device> = Tensor<f64, Shape1<SUMS>, M>;
 pub(super) struct Measure {
     /// Each warp's part of each sum.
     parts: Buffer<f64>,
-    measure: Kernel<(*const f64, u32, *const f64, u32, *mut f64)>,
+    share: Kernel<(*const f64, u32, *const f64, u32, *mut f64)>,
     total: Kernel<(*const f64, u32, *mut f64)>,
 }
 
@@ -58,7 +58,7 @@ impl Measure {
         let blocks = (columns.len.max(rows.len) as usize).div_ceil(256).clamp(1, 256);
         Self {
             parts: Buffer::zeros(blocks * 256 / WARP * SUMS),
-            measure: Kernel::cuda_c("measure", SOURCE),
+            share: Kernel::cuda_c("measure", SOURCE),
             total: Kernel::cuda_c("total", SOURCE),
         }
         .with_twins()
@@ -66,13 +66,13 @@ impl Measure {
 
     /// On the host the first warp's part is the whole.
     fn with_twins(self) -> Self {
-        let measure = self.measure.host_twin(|_, (columns, _, rows, _, parts)| {
+        let share = self.share.host_twin(|_, (columns, _, rows, _, parts)| {
             let sums = [side_sums(columns, column), side_sums(rows, row)];
             parts[..SUMS].copy_from_slice(bytemuck::cast_slice(&sums));
         });
         let total =
             self.total.host_twin(|_, (parts, _, totals)| totals.copy_from_slice(&parts[..SUMS]));
-        Self { measure, total, ..self }
+        Self { share, total, ..self }
     }
 
     /// The products must be up to date.
@@ -89,7 +89,7 @@ impl Measure {
         // SAFETY: `parts` has room for each warp's sums, and the output for their totals.
         unsafe {
             gpu.launch(
-                &self.measure,
+                &self.share,
                 each_side,
                 (&columns.all, columns.len, &rows.all, rows.len, &self.parts),
             )?;

@@ -79,7 +79,7 @@ mod tests {
         }
         assert_eq!(
             found,
-            Vec::from_iter((0..lengths.len()).map(|it| Some(matrix.row(it).collect())))
+            (0..lengths.len()).map(|it| Some(matrix.row(it).collect())).collect::<Vec<_>>()
         );
         assert_eq!((threads.len() % WARP, values.len() % (WARP * GROUP)), (0, 0));
     }

@@ -80,10 +80,9 @@ impl Window {
             return if is_first { one_block.launch(gpu, self.fields(), step) } else { Ok(()) };
         }
         for Fields { all, len } in self.fields().into_iter().filter(|_| is_first) {
+            let config = LaunchConfig::covering(*len as usize);
             // SAFETY: each field has `len` elements.
-            unsafe {
-                gpu.launch(&self.restart, LaunchConfig::covering(*len as usize), (all, *len, step))?
-            };
+            unsafe { gpu.launch(&self.restart, config, (all, *len, step)) }?;
         }
         columns.update(gpu, &rows.fields, step)?;
         rows.update(gpu, &columns.fields, step)
