@@ -43,7 +43,7 @@ fn link(peer: &mut Peer, timeout: Duration) -> Arc<Link> {
 
 #[track_caller]
 fn pass_frames(peer: &mut Peer, link: &Link, extremes: &Extremes, count: u32) {
-    for number in 1..=count {
+    for number in (1..=count).map(|it| it + u32::try_from(link.earlier).unwrap()) {
         let (value, fill) = (u64::from(number), [Transfer::Fill(number)]);
         // SAFETY: the semaphores guard the frame.
         unsafe {
@@ -70,6 +70,7 @@ fn assert_late(session: Session, name: &str) {
 fn a_peer_that_stops_signalling_is_named_and_gives_no_false_frame() {
     let peer = &mut Peer::new().unwrap();
     for options in every_way() {
+        println!("{options:?}");
         let link = link(peer, Duration::from_secs(1));
         let (session, extremes) = importing!(&link, 100, options, slots = 2).unwrap();
         pass_frames(peer, &link, &extremes, 50);
@@ -89,6 +90,32 @@ fn a_stop_does_not_wait_for_the_peer() {
         std::thread::sleep(Duration::from_millis(100));
         assert_eq!(session.stop().unwrap().outcome, Outcome::Stopped);
         assert!(extremes.receive().is_none());
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU and Vulkan"]
+fn a_source_completes_without_its_peer() {
+    let peer = &mut Peer::new().unwrap();
+    let link = link(peer, Duration::MAX);
+    let (session, extremes) = importing!(&link, 100, Options::new(), slots = 2).unwrap();
+    pass_frames(peer, &link, &extremes, 3);
+    std::thread::sleep(Duration::from_millis(100));
+    session.control().request_completion();
+    assert_eq!(session.wait_timeout(PATIENCE).unwrap().outcome, Outcome::Completed);
+    assert!(extremes.receive().is_none());
+}
+
+#[test]
+#[ignore = "needs a GPU and Vulkan"]
+fn a_later_session_joins_the_timelines() {
+    let peer = &mut Peer::new().unwrap();
+    let mut link = link(peer, PATIENCE);
+    for _ in 0..2 {
+        let (session, extremes) = importing!(&link, 5, Options::new(), slots = 1).unwrap();
+        pass_frames(peer, &link, &extremes, 5);
+        session.wait_timeout(PATIENCE).unwrap();
+        Arc::get_mut(&mut link).unwrap().earlier += 5;
     }
 }
 

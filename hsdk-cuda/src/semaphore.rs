@@ -26,7 +26,7 @@ pub struct Semaphore {
     descriptor: OwnedFd,
     kind: SemaphoreKind,
     /// What [`signal_at_once`](Self::signal_at_once) has made.
-    apart: Mutex<Vec<(CUcontext, Option<CUexternalSemaphore>)>>,
+    apart: Mutex<Option<(CUcontext, CUexternalSemaphore)>>,
 }
 
 // SAFETY: the driver lets any thread use a semaphore, also at the same time as others.
@@ -84,22 +84,21 @@ impl Semaphore {
     pub unsafe fn signal_at_once(&self, value: u64) -> Result<()> {
         let (mut context, value) = (ptr::null_mut(), sys::SemaphoreValue::of(value));
         let mut apart = self.apart.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: the new context is current until it is popped, and the null stream is its own. The caller vouches for the rest.
+        // SAFETY: that context is current until it is popped, and the null stream is its own. The caller vouches for the rest.
         unsafe {
-            call!(cuCtxCreate_v2(&raw mut context, 0, self.context.device().handle))?;
-            let imported = import(self.descriptor.as_fd(), self.kind);
-            apart.push((context, imported.as_ref().ok().copied()));
-            let signalled = imported.and_then(|it| {
-                call!(cuSignalExternalSemaphoresAsync(
-                    &raw const it,
-                    &raw const value,
-                    1,
-                    ptr::null_mut()
-                ))?;
-                Ok(call!(cuStreamSynchronize(ptr::null_mut()))?)
-            });
-            call!(cuCtxPopCurrent_v2(&raw mut context))?;
-            signalled
+            let imported = if let Some((made, imported)) = *apart {
+                call!(cuCtxPushCurrent_v2(made))?;
+                imported
+            } else {
+                call!(cuCtxCreate_v2(&raw mut context, 0, self.context.device().handle))?;
+                let imported = import(self.descriptor.as_fd(), self.kind);
+                let imported = imported.inspect_err(|_| _ = call!(cuCtxDestroy_v2(context)))?;
+                apart.insert((context, imported)).1
+            };
+            let (on, all) = (ptr::null_mut(), &raw const imported);
+            let signalled = call!(cuSignalExternalSemaphoresAsync(all, &raw const value, 1, on))
+                .and_then(|()| call!(cuStreamSynchronize(on)));
+            Ok(signalled.and(call!(cuCtxPopCurrent_v2(&raw mut context)))?)
         }
     }
 
@@ -143,8 +142,8 @@ impl Drop for Semaphore {
         let apart = self.apart.get_mut().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the handles are ours, and whoever enqueued work on them has kept `self` alive until that was done.
         self.context.release(|| unsafe {
-            for (context, semaphore) in apart.drain(..) {
-                let _ = semaphore.map(|it| call!(cuDestroyExternalSemaphore(it)));
+            if let Some((context, semaphore)) = apart.take() {
+                let _ = call!(cuDestroyExternalSemaphore(semaphore));
                 let _ = call!(cuCtxDestroy_v2(context));
             }
             call!(cuDestroyExternalSemaphore(self.handle))

@@ -36,7 +36,9 @@ impl Rtc {
                     .ok()?
                     .strip_prefix("amdgcn-amd-amdhsa--")
             });
-            Ok(Self { functions, targets: names.map(Into::into).collect() })
+            // A family, such as `gfx11-generic`, makes hipRTC end the process.
+            let targets = names.filter(|it| !it.ends_with("-generic")).map(Into::into).collect();
+            Ok(Self { functions, targets })
         }
     }
 

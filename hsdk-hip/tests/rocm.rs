@@ -30,7 +30,7 @@ fn each_target_gets_a_code_object_of_its_own() {
 #[test]
 #[ignore = "needs ROCm's libraries"]
 fn an_unknown_target_is_an_error_and_no_crash() {
-    for target in ["gfx9999", "", "sm_90", "gfx942:nonsense+"] {
+    for target in ["gfx9999", "", "sm_90", "gfx11-generic", "gfx942:nonsense+"] {
         let message = compile(KERNEL, target).unwrap_err().to_string();
         assert!(
             message.contains(&format!("target `{target}`")) && message.contains("gfx942, "),

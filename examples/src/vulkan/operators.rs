@@ -19,6 +19,8 @@ pub struct Link {
     pub ready: SharedSemaphore,
     /// The reader signals `n` when it has done with frame `n`.
     pub taken: SharedSemaphore,
+    /// How many frames have passed in earlier sessions.
+    pub earlier: u64,
     /// How long hsdk waits for Vulkan.
     pub timeout: Duration,
 }
@@ -28,7 +30,7 @@ impl Link {
     pub fn new(peer: &mut Peer, words: usize, head_start: u64) -> anyhow::Result<Self> {
         let (frame, ready, taken) =
             (peer.export(words)?, peer.semaphore(Some(0))?, peer.semaphore(Some(head_start))?);
-        Ok(Self { frame, words, ready, taken, timeout: Duration::from_secs(10) })
+        Ok(Self { frame, words, ready, taken, earlier: 0, timeout: Duration::from_secs(10) })
     }
 
     fn import(&self, cx: &mut Lifecycle<'_>) -> Result<Imported> {
@@ -42,8 +44,12 @@ impl Link {
         unsafe {
             Ok(Imported {
                 frame: cx.import_memory(memory, 0, self.words)?,
-                ready: cx.import_semaphore("ready", ready.kind, ready.descriptor.as_fd())?,
-                taken: cx.import_semaphore("taken", taken.kind, taken.descriptor.as_fd())?,
+                ready: cx
+                    .import_semaphore("ready", ready.kind, ready.descriptor.as_fd())?
+                    .after(self.earlier),
+                taken: cx
+                    .import_semaphore("taken", taken.kind, taken.descriptor.as_fd())?
+                    .after(self.earlier),
             })
         }
     }

@@ -22,7 +22,7 @@ pub struct Features {
 }
 
 impl Backend {
-    /// `compile` refuses a graph that needs more.
+    /// `compile` refuses a graph that needs more, and starting refuses an operator that does.
     pub const fn features(self) -> Features {
         let is_whole = !matches!(self, Self::Hip);
         Features {

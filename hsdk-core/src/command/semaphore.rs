@@ -41,10 +41,18 @@ impl SemaphoreState {
         self.uses.fetch_add(1, Relaxed) + 1
     }
 
+    pub(crate) fn latest_value(&self) -> u64 {
+        self.uses.load(Relaxed)
+    }
+
+    pub(crate) fn continue_after(&self, value: u64) {
+        self.uses.store(value, Relaxed);
+    }
+
     /// Ends the waits so far in the peer's place. The two no longer agree on its value then.
     pub(crate) fn release(&self) -> Result<(), Error> {
         self.is_spent.store(true, Relaxed);
-        self.handle.signal_at_once(self.uses.load(Relaxed))
+        self.handle.signal_at_once(self.latest_value())
     }
 
     pub(crate) fn check_unspent(&self) -> Result<(), Error> {

@@ -29,6 +29,15 @@ pub struct ExternalMemory<'a> {
 #[derive(Clone)]
 pub struct Semaphore(Arc<SemaphoreState>);
 
+impl Semaphore {
+    /// Has its first use take the value after this one, to join a timeline that is under way.
+    #[must_use]
+    pub fn after(self, value: u64) -> Self {
+        self.0.continue_after(value);
+        self
+    }
+}
+
 fn duplicate(descriptor: BorrowedFd<'_>) -> Result<OwnedFd, Error> {
     descriptor.try_clone_to_owned().map_err(|it| {
         Error::new(Code::LimitExceeded, format!("cannot duplicate a descriptor: {it}"))
@@ -54,7 +63,7 @@ impl Lifecycle<'_> {
                 "{len} elements of `{}` cannot lie at byte {offset} of an allocation of {bytes} bytes",
                 T::TYPE
             );
-            return Err(Error::new(Code::EdgeMismatch, fault).into());
+            return Err(fault.into());
         }
         // SAFETY: the conditions are the same.
         let mut allocation = unsafe {
@@ -94,7 +103,7 @@ impl Gpu<'_> {
 
     /// Has the region's later work wait until it is signalled. The region's results are published only then.
     ///
-    /// After `timeout` the run fails with `HSDK0315`, and a stop gives the wait up too. Either way the semaphore is then of no more use.
+    /// If it lasts for `timeout` the run fails with `HSDK0315`, and a stop, or a request that a source complete, gives the wait up too. Either way the semaphore is then of no more use.
     pub fn wait(&mut self, semaphore: &Semaphore, timeout: Duration) -> Result<()> {
         self.use_semaphore(SemaphoreUse {
             semaphore: Arc::clone(&semaphore.0),

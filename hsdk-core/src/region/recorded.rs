@@ -83,9 +83,12 @@ impl RecordedRegion {
             None if shapes.iter().all(|it| it.waits.is_empty()) => None,
             None => {
                 let (bell, requests) = (waits_passed.bell, Arc::clone(requests));
+                let (head, is_source) = (task.head, task.inputs.is_empty());
                 let waits = SemaphoreWaits::start(
                     Box::new(move || bell.rings()),
-                    Box::new(move || requests.is_stopping()),
+                    Box::new(move || {
+                        requests.is_stopping() || (is_source && requests.is_completing(head))
+                    }),
                 );
                 Some(Verdicts::Waits(waits.map_err(|it| blame(it.into()))?, vec![0; slots]))
             }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::semaphore_waits::SemaphoreWaits;
 use super::verdict::{Verdict, VerdictWord};
-use crate::base::{Error, Wait};
+use crate::base::{Error, Profile, Wait};
 use crate::command::SemaphoreUse;
 use crate::edge::{Carried, Metadata, Moment, Outgoing};
 use crate::graph::RegionId;
@@ -62,6 +62,12 @@ impl Undecided {
         let stream = plan.streams.regions[region].streams[0];
         let learning = match plan.streams.all[stream].wait {
             _ if plan.options.clock.is_manual() || timelines[stream].stream.is_immediate() => {
+                Learning::AtOnce
+            }
+            // Its next launch would block the thread that has to publish this one.
+            _ if plan.options.profile == Profile::Research
+                && matches!(verdicts, Verdicts::Waits(..)) =>
+            {
                 Learning::AtOnce
             }
             Wait::Spin => Learning::Polled,

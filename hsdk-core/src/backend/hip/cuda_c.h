@@ -21,7 +21,7 @@ using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t, ::uint32
     HSDK_MIXED(+, Other) HSDK_MIXED(-, Other) HSDK_MIXED(*, Other) HSDK_MIXED(/, Other)     \
     HSDK_MIXED(<, Other) HSDK_MIXED(>, Other) HSDK_MIXED(<=, Other) HSDK_MIXED(>=, Other)   \
     HSDK_MIXED(==, Other) HSDK_MIXED(!=, Other)
-HSDK_WITH(float) HSDK_WITH(double) HSDK_WITH(int)
+HSDK_WITH(float) HSDK_WITH(double) HSDK_WITH(int) HSDK_WITH(unsigned) HSDK_WITH(int64_t) HSDK_WITH(uint64_t)
 
 // A warp has 32 threads, and is a half of a wave of 64. A wave's threads run in step, so the masks are not needed.
 #define warpSize 32
@@ -30,7 +30,7 @@ HSDK_WITH(float) HSDK_WITH(double) HSDK_WITH(int)
 #define __shfl_up_sync(mask, ...) HSDK_SHUFFLE(__shfl_up, __VA_ARGS__, 32, 0)
 #define __shfl_down_sync(mask, ...) HSDK_SHUFFLE(__shfl_down, __VA_ARGS__, 32, 0)
 #define __shfl_xor_sync(mask, ...) HSDK_SHUFFLE(__shfl_xor, __VA_ARGS__, 32, 0)
-#define __ballot_sync(mask, holds) (unsigned(__ballot(holds) >> (__lane_id() & 32)) & (mask))
-#define __any_sync(mask, holds) (__ballot_sync(mask, holds) != 0)
-#define __all_sync(mask, holds) (__ballot_sync(mask, !(holds)) == 0)
+#define __ballot_sync(mask, ...) (unsigned(__ballot(__VA_ARGS__) >> (__lane_id() & 32)) & (mask))
+#define __any_sync(mask, ...) (__ballot_sync(mask, __VA_ARGS__) != 0)
+#define __all_sync(mask, ...) (__ballot_sync(mask, !(__VA_ARGS__)) == 0)
 #define __syncwarp(...) (__threadfence_block(), __builtin_amdgcn_wave_barrier())

@@ -3,10 +3,10 @@
 template <typename>
 struct HsdkParameters;
 
-template <typename... Each>
-struct HsdkParameters<void(Each...)> {
+template <typename... HsdkEach>
+struct HsdkParameters<void(HsdkEach...)> {
     char tag[16] = {'h', 's', 'd', 'k', ' ', 'p', 'a', 'r', 'a', 'm', 'e', 't', 'e', 'r', 's', ':'};
-    unsigned sizes[sizeof...(Each) + 1] = {sizeof(Each)..., 0};
+    unsigned sizes[sizeof...(HsdkEach) + 1] = {sizeof(HsdkEach)..., 0};
 };
 
 __attribute__((used)) __device__ HsdkParameters<decltype(HSDK_KERNEL)> hsdk_parameters = {};

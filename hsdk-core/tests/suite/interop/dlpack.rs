@@ -168,7 +168,7 @@ fn an_export_describes_its_sample() {
                 (2, [1_i64, 2], [2_i64, 1])
             );
             assert_eq!((it.data.addr() % 256, it.byte_offset), (0, 0));
-            if device_type != DLDeviceType::CUDA {
+            if ![DLDeviceType::CUDA, DLDeviceType::ROCM].contains(&device_type) {
                 assert_eq!(*it.data.cast::<[bf16; 2]>(), [bf16::ONE, bf16::PI]);
             }
             deleter.unwrap()(header);
