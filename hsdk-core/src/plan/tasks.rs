@@ -20,7 +20,7 @@ pub(crate) struct TaskPlan {
     /// By output, those that it feeds.
     pub(crate) consumers: SmallVec<[SmallVec<[TaskId; 2]>; 1]>,
     /// A region with several slots that feeds it. That fills them all first, or waiting for one frame
-    /// would keep the next from starting.
+    /// would keep the next from starting. Under `research` each launch is waited for anyway.
     pub(crate) yields_to: Option<TaskId>,
     /// Whether a pass leaves its latency budget with it, because it feeds no other member.
     pub(crate) ends_budget: bool,
@@ -130,7 +130,9 @@ impl TaskPlan {
         let mut remote =
             incoming.iter().chain(&outgoing).filter(|it| homes(it) != [partition; 2]).peekable();
         let has_slots = |feeder: &PortId| {
-            wiring.region_of[feeder.operator].is_some_and(|it| graph.regions[it].options.slots > 1)
+            let region = wiring.region_of[feeder.operator];
+            region.is_some_and(|it| graph.regions[it].options.slots > 1)
+                && policies[feeder.operator].profile != Profile::Research
         };
         let records = graph.operators[head].hosted.as_capture().is_some();
         Self {

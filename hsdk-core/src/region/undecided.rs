@@ -65,7 +65,8 @@ impl Undecided {
                 Learning::AtOnce
             }
             // Its next launch would block the thread that has to publish this one.
-            _ if plan.options.profile == Profile::Research
+            _ if plan.operators[plan.regions[region].members[0]].policy.profile
+                == Profile::Research
                 && matches!(verdicts, Verdicts::Waits(..)) =>
             {
                 Learning::AtOnce
