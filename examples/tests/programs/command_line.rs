@@ -60,6 +60,27 @@ fn wrong_flags_are_usage_errors() {
 }
 
 #[test]
+fn hip_without_rocm_fails_clearly() {
+    let folder = Folder::with_input(&small_png().0);
+    for mut program in both_programs(&folder) {
+        program
+            .args(["--backend", "hip"])
+            .env("ROCM_PATH", "absent")
+            .fails("HIP could not be loaded");
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm's libraries"]
+fn with_rocm_each_architecture_of_a_list_is_checked() {
+    let folder = Folder::with_input(&small_png().0);
+    for mut program in both_programs(&folder) {
+        program.args(["--backend", "host"]).env("HSDK_CHECK_KERNELS", "gfx942,gfx9999");
+        program.fails("does not know the target `gfx9999`");
+    }
+}
+
+#[test]
 fn cuda_without_a_device_fails_clearly() {
     let folder = Folder::with_input(&small_png().0);
     for mut program in both_programs(&folder) {
