@@ -38,25 +38,32 @@ fn scenarios() -> BTreeSet<u64> {
 #[test]
 fn each_call_may_fail() {
     for seed in scenarios() {
-        let scenario = brief(seed);
-        for number in 0.. {
-            let simulator = Simulator::new(seed);
-            simulator.fail_call(number);
-            let (outcome, witnesses) = scenario.run(simulator.options());
-            let (census, case) = (simulator.census(), format!("seed {seed}, call {number}"));
+        let unharmed = Simulator::new(seed);
+        brief(seed).run(unharmed.options()).0.unwrap();
+        unharmed.census().kinds().into_iter().for_each(|call| fail_in_turn(seed, call));
+    }
+}
 
-            assert_eq!((census.live, census.uses_after_free), (0, 0), "{case}");
-            for diary in witnesses.iter().map(|witness| witness.lock().unwrap()) {
-                assert_eq!(diary.starts, diary.stops, "{case}");
-            }
-            if census.all_calls() <= number {
-                assert_eq!(outcome.unwrap().cleanup_errors, [""; 0]);
-                break;
-            }
-            let message = outcome.map_or_else(|it| it.to_string(), |it| it.cleanup_errors.concat());
-            assert!(message.contains("was made to fail"), "{case}: {message}");
-            assert!(names_the_place(&message), "{case}: {message}");
+/// Runs a scenario once for each call of this kind that it makes.
+fn fail_in_turn(seed: u64, call: Call) {
+    let scenario = brief(seed);
+    for number in 0.. {
+        let simulator = Simulator::new(seed);
+        simulator.fail_call(call, number);
+        let (outcome, witnesses) = scenario.run(simulator.options());
+        let (census, case) = (simulator.census(), format!("seed {seed}, {call:?} {number}"));
+
+        assert_eq!((census.live, census.uses_after_free), (0, 0), "{case}");
+        for diary in witnesses.iter().map(|witness| witness.lock().unwrap()) {
+            assert_eq!(diary.starts, diary.stops, "{case}");
         }
+        if census.calls(call) <= number {
+            assert_eq!(outcome.unwrap().cleanup_errors, [""; 0]);
+            break;
+        }
+        let message = outcome.map_or_else(|it| it.to_string(), |it| it.cleanup_errors.concat());
+        assert!(message.contains("was made to fail"), "{case}: {message}");
+        assert!(names_the_place(&message), "{case}: {message}");
     }
 }
 

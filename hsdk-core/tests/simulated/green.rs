@@ -29,7 +29,8 @@ fn plan(options: Options, frames: u32, witness: &Witness) -> Plan {
 fn compile_only_asks_and_only_a_shared_stream_needs_no_events() {
     let simulator = Simulator::lazy();
     let plan = plan(simulator.options().streams(Streams::PerDevice), 20, &Witness::default());
-    assert_eq!((simulator.census().calls(Call::Describe), simulator.census().all_calls()), (1, 1));
+    assert_eq!(simulator.census().kinds(), [Call::Describe]);
+    assert_eq!(simulator.census().calls(Call::Describe), 1);
 
     plan.run().unwrap();
     let calls = [Call::Describe, Call::NewContext, Call::NewStream, Call::StreamWait];
@@ -62,28 +63,41 @@ fn start_refuses_a_device_with_other_figures() {
 
 #[test]
 fn a_failure_at_any_step_leaves_nothing_behind() {
+    let unharmed = Simulator::lazy();
+    plan(unharmed.options(), 2, &Witness::default()).run().unwrap();
+
     let (mut creations, mut cleanups) = (0, 0);
-    for number in 1.. {
-        let (simulator, witness) = (Simulator::lazy(), &Witness::default());
-        simulator.fail_call(number);
-        let outcome = plan(simulator.options(), 2, witness).run();
-        assert_eq!(simulator.census().live, 0, "call {number}");
-        match outcome {
-            Ok(report) if report.cleanup_errors.is_empty() => break,
-            Ok(report) => {
-                assert!(report.to_string().contains("[HSDK0408] cleaning up"), "{report}");
-                cleanups += 1;
+    for call in unharmed.census().kinds() {
+        for number in 0.. {
+            let (simulator, witness) = (Simulator::lazy(), &Witness::default());
+            let planned = plan(simulator.options(), 2, witness);
+            let number = number + simulator.census().calls(call);
+            simulator.fail_call(call, number);
+            let (outcome, case) = (planned.run(), format!("{call:?} {number}"));
+            assert_eq!(simulator.census().live, 0, "{case}");
+            if simulator.census().calls(call) <= number {
+                assert_eq!(outcome.unwrap().cleanup_errors, [""; 0], "{case}");
+                break;
             }
-            Err(error)
-                if ["NewContext", "NewStream"].iter().any(|it| error.to_string().contains(it)) =>
-            {
-                assert_eq!(error.code(), Code::GreenContextFailed, "{error}");
-                assert_eq!(witness.lock().unwrap().starts, 0);
-                // The claim is gone too.
-                plan(simulator.options(), 2, witness).run().unwrap();
-                creations += 1;
+            match call {
+                Call::CloseContext => {
+                    let report = outcome.unwrap().to_string();
+                    assert!(report.contains("[HSDK0408] cleaning up"), "{case}: {report}");
+                    cleanups += 1;
+                }
+                Call::NewContext | Call::NewStream => {
+                    let error = outcome.unwrap_err();
+                    assert_eq!(error.code(), Code::GreenContextFailed, "{case}: {error}");
+                    assert_eq!(witness.lock().unwrap().starts, 0);
+                    // The claim is gone too.
+                    plan(simulator.options(), 2, witness).run().unwrap();
+                    creations += 1;
+                }
+                _ => {
+                    let error = outcome.unwrap_err().to_string();
+                    assert!(error.contains("was made to fail"), "{case}: {error}");
+                }
             }
-            Err(error) => assert!(error.to_string().contains("was made to fail"), "{error}"),
         }
     }
     assert_eq!((creations, cleanups), (5, 2));

@@ -15,8 +15,8 @@ pub struct Simulator(pub(super) Arc<Mutex<World>>);
 pub(super) struct World {
     pub(super) timetable: Timetable,
     census: Census,
-    /// The number, counted from zero, of the call that is to fail.
-    doomed_call: Option<u64>,
+    /// The call that is to fail, and how many of its kind come before it.
+    doomed_call: Option<(Call, u64)>,
     /// Tells its devices from those of other simulators.
     serial: u64,
 }
@@ -65,9 +65,9 @@ impl Census {
         self.calls.get(&call).copied().unwrap_or(0)
     }
 
-    /// How many calls were made in all.
-    pub fn all_calls(&self) -> u64 {
-        self.calls.values().sum()
+    /// The kinds of call that were made.
+    pub fn kinds(&self) -> Vec<Call> {
+        self.calls.keys().copied().collect()
     }
 }
 
@@ -89,10 +89,13 @@ impl Simulator {
         Self(Arc::new(Mutex::new(world)))
     }
 
-    /// Makes the call with this number fail. If that is a wait or a query, it stands for a fault in a
-    /// kernel: nothing runs any more, and every later call fails too.
-    pub fn fail_call(&self, number: u64) {
-        lock(&self.0).doomed_call = Some(number);
+    /// Makes a call fail. If that is a wait or a query, it stands for a fault in a kernel: nothing
+    /// runs any more, and every later call fails too.
+    ///
+    /// Each kind is numbered from zero by itself, since how many events are recorded and waited for
+    /// depends on how the threads interleave.
+    pub fn fail_call(&self, call: Call, number: u64) {
+        lock(&self.0).doomed_call = Some((call, number));
     }
 
     /// Runs all that is pending, although nobody waits for it.
@@ -119,7 +122,7 @@ impl Simulator {
     /// Counts a call, and lets some time pass on the device.
     pub(super) fn call(&self, call: Call) -> Result<MutexGuard<'_, World>, Error> {
         let mut world = lock(&self.0);
-        let is_doomed = world.doomed_call == Some(world.census.all_calls());
+        let is_doomed = world.doomed_call == Some((call, world.census.calls(call)));
         *world.census.calls.entry(call).or_default() += 1;
         if is_doomed {
             let message = format!("the simulated call {call:?} was made to fail");
