@@ -108,6 +108,27 @@ fn a_source_completes_without_its_peer() {
 
 #[test]
 #[ignore = "needs a GPU and Vulkan"]
+fn a_wait_holds_up_no_other_work_and_ends_with_its_consumers() {
+    let peer = &mut Peer::new().unwrap();
+    // Under `research` the whole partition waits.
+    for options in every_way().into_iter().take(3) {
+        let (link, (outlet, extremes)) = (link(peer, PATIENCE), Outlet::new());
+        let graph = graph! {
+            let import = Import::new(&link, 100);
+            let download = Download::new();
+            let sink = outlet;
+            import -> download -> sink;
+            region read: cuda_graph { import }
+        };
+        let session = graph.compile(options).unwrap().start().unwrap();
+        pass_frames(peer, &link, &extremes, 50);
+        drop(extremes);
+        assert_eq!(session.wait().unwrap().outcome, Outcome::CutShort);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU and Vulkan"]
 fn a_later_session_joins_the_timelines() {
     let peer = &mut Peer::new().unwrap();
     let mut link = link(peer, PATIENCE);

@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hsdk_core::interop::{ExternalMemory, Semaphore};
+use hsdk_core::interop::{ExternalMemory, Semaphore, SemaphoreKind};
 use hsdk_core::prelude::*;
 
 use super::peer::{Exported, Peer, SharedSemaphore};
@@ -40,16 +40,15 @@ impl Link {
             bytes: frame.bytes,
             is_dedicated: true,
         };
+        let timeline = SemaphoreKind::Timeline { after: self.earlier };
+        let kind =
+            |it: &SharedSemaphore| if it.is_timeline { timeline } else { SemaphoreKind::Binary };
         // SAFETY: the peer has made all three on this device, and touches the frame only between the semaphores.
         unsafe {
             Ok(Imported {
                 frame: cx.import_memory(memory, 0, self.words)?,
-                ready: cx
-                    .import_semaphore("ready", ready.kind, ready.descriptor.as_fd())?
-                    .after(self.earlier),
-                taken: cx
-                    .import_semaphore("taken", taken.kind, taken.descriptor.as_fd())?
-                    .after(self.earlier),
+                ready: cx.import_semaphore("ready", kind(ready), ready.descriptor.as_fd())?,
+                taken: cx.import_semaphore("taken", kind(taken), taken.descriptor.as_fd())?,
             })
         }
     }
@@ -74,6 +73,10 @@ impl Export {
 }
 
 impl Capture for Export {
+    fn waits_for_semaphores(&self) -> bool {
+        true
+    }
+
     fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
         self.0.import(cx).map(|it| self.1 = Some(it))
     }
@@ -103,6 +106,10 @@ impl Import {
 }
 
 impl Capture for Import {
+    fn waits_for_semaphores(&self) -> bool {
+        true
+    }
+
     fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
         self.link.import(cx).map(|it| self.imported = Some(it))
     }

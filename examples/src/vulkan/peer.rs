@@ -5,7 +5,6 @@ use std::os::fd::{FromRawFd, OwnedFd};
 
 use anyhow::{Context, Result};
 use ash::{khr, vk};
-use hsdk_core::interop::SemaphoreKind;
 
 /// So many submissions can be under way.
 const IN_FLIGHT: usize = 8;
@@ -48,8 +47,8 @@ pub struct Mapped {
 pub struct SharedSemaphore {
     /// Vulkan's handle.
     pub handle: vk::Semaphore,
-    /// Which kind it is.
-    pub kind: SemaphoreKind,
+    /// Otherwise it is binary.
+    pub is_timeline: bool,
     /// What CUDA knows it by.
     pub descriptor: OwnedFd,
 }
@@ -213,10 +212,8 @@ impl Peer {
     /// A timeline semaphore with this value, or else a binary one.
     pub fn semaphore(&mut self, timeline: Option<u64>) -> Result<SharedSemaphore> {
         let handles = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
-        let (kind, own) = match timeline {
-            Some(_) => (SemaphoreKind::Timeline, vk::SemaphoreType::TIMELINE),
-            None => (SemaphoreKind::Binary, vk::SemaphoreType::BINARY),
-        };
+        let is_timeline = timeline.is_some();
+        let own = if is_timeline { vk::SemaphoreType::TIMELINE } else { vk::SemaphoreType::BINARY };
         let mut typed = vk::SemaphoreTypeCreateInfo::default()
             .semaphore_type(own)
             .initial_value(timeline.unwrap_or(0));
@@ -231,7 +228,11 @@ impl Peer {
             let asked = vk::SemaphoreGetFdInfoKHR::default().semaphore(handle).handle_type(handles);
             let descriptor = khr::external_semaphore_fd::Device::new(&self.instance, &self.device)
                 .get_semaphore_fd(&asked)?;
-            Ok(SharedSemaphore { handle, kind, descriptor: OwnedFd::from_raw_fd(descriptor) })
+            Ok(SharedSemaphore {
+                handle,
+                is_timeline,
+                descriptor: OwnedFd::from_raw_fd(descriptor),
+            })
         }
     }
 

@@ -15,7 +15,10 @@ pub enum SemaphoreKind {
     /// A flag, which a wait lowers again. A wait may be enqueued only after its signal has been.
     Binary,
     /// A number that only rises.
-    Timeline,
+    Timeline {
+        /// The first use takes the value after this one. It is 0 unless the timeline is under way.
+        after: u64,
+    },
 }
 
 /// A driver's own.
@@ -27,14 +30,14 @@ pub(crate) trait SemaphoreHandle: Any + Send + Sync {
 pub(crate) struct SemaphoreState {
     pub(crate) name: String,
     pub(crate) handle: Box<dyn SemaphoreHandle>,
-    /// The waits and signals so far, which is also the value of the latest.
+    /// The value of the latest wait or signal.
     uses: AtomicU64,
     is_spent: AtomicBool,
 }
 
 impl SemaphoreState {
-    pub(crate) fn new(name: String, handle: Box<dyn SemaphoreHandle>) -> Arc<Self> {
-        Arc::new(Self { name, handle, uses: 0.into(), is_spent: false.into() })
+    pub(crate) fn new(name: String, handle: Box<dyn SemaphoreHandle>, after: u64) -> Arc<Self> {
+        Arc::new(Self { name, handle, uses: after.into(), is_spent: false.into() })
     }
 
     pub(crate) fn next_value(&self) -> u64 {
@@ -43,10 +46,6 @@ impl SemaphoreState {
 
     pub(crate) fn latest_value(&self) -> u64 {
         self.uses.load(Relaxed)
-    }
-
-    pub(crate) fn continue_after(&self, value: u64) {
-        self.uses.store(value, Relaxed);
     }
 
     /// Ends the waits so far in the peer's place. The two no longer agree on its value then.

@@ -25,18 +25,9 @@ pub struct ExternalMemory<'a> {
 
 /// A semaphore of another API's, by which a region and that API's work wait for each other on the GPU. Clones share it.
 ///
-/// Each [`wait`](Gpu::wait) and each [`signal`](Gpu::signal) on a timeline semaphore takes the next value, from 1 on.
+/// Each [`wait`](Gpu::wait) and each [`signal`](Gpu::signal) on a timeline semaphore takes the next value.
 #[derive(Clone)]
 pub struct Semaphore(Arc<SemaphoreState>);
-
-impl Semaphore {
-    /// Has its first use take the value after this one, to join a timeline that is under way.
-    #[must_use]
-    pub fn after(self, value: u64) -> Self {
-        self.0.continue_after(value);
-        self
-    }
-}
 
 fn duplicate(descriptor: BorrowedFd<'_>) -> Result<OwnedFd, Error> {
     descriptor.try_clone_to_owned().map_err(|it| {
@@ -87,11 +78,18 @@ impl Lifecycle<'_> {
         descriptor: BorrowedFd<'_>,
     ) -> Result<Semaphore> {
         let name = name.into();
+        let after = if let SemaphoreKind::Timeline { after } = kind { after } else { 0 };
+        if i64::try_from(after).is_err() {
+            return Err(format!(
+                "semaphore `{name}` would run out of values after {after}; begin below 2^63"
+            )
+            .into());
+        }
         // SAFETY: the conditions are the same.
         let handle =
             unsafe { self.submitter.device()?.import_semaphore(duplicate(descriptor)?, kind) };
         let handle = handle.map_err(|it| it.within(format_args!("semaphore `{name}`")))?;
-        Ok(Semaphore(SemaphoreState::new(name, handle)))
+        Ok(Semaphore(SemaphoreState::new(name, handle, after)))
     }
 }
 
@@ -101,9 +99,11 @@ impl Gpu<'_> {
         self.use_semaphore(SemaphoreUse { semaphore: Arc::clone(&semaphore.0), timeout: None })
     }
 
-    /// Has the region's later work wait until it is signalled. The region's results are published only then.
+    /// Has the region's later work wait until it is signalled. The region's results are published only then. The operator
+    /// must say so in [`waits_for_semaphores`](crate::Capture::waits_for_semaphores).
     ///
-    /// If it lasts for `timeout` the run fails with `HSDK0315`, and a stop, or a request that a source complete, gives the wait up too. Either way the semaphore is then of no more use.
+    /// If it lasts for `timeout` the run fails with `HSDK0315`. It is also given up after a stop, after a request that a source
+    /// complete, and once the region's consumers have finished. Either way the semaphore is then of no more use.
     pub fn wait(&mut self, semaphore: &Semaphore, timeout: Duration) -> Result<()> {
         self.use_semaphore(SemaphoreUse {
             semaphore: Arc::clone(&semaphore.0),

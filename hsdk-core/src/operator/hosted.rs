@@ -177,6 +177,8 @@ pub(crate) trait AnyCapture: Settings + Send {
     fn run_hook(&mut self, hook: Hook, cx: &mut Lifecycle<'_>) -> Result<()>;
 
     fn record_on(&self, views: Views<'_>, gpu: &mut Gpu<'_>) -> Result<()>;
+
+    fn needs_own_stream(&self) -> bool;
 }
 
 impl<O: Capture + BindViews> AnyCapture for O {
@@ -184,5 +186,9 @@ impl<O: Capture + BindViews> AnyCapture for O {
 
     fn record_on(&self, views: Views<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
         self.record(O::bind(views), gpu)
+    }
+
+    fn needs_own_stream(&self) -> bool {
+        self.waits_for_semaphores()
     }
 }

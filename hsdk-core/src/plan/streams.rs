@@ -11,7 +11,7 @@ use super::outputs::OutputPlan;
 use super::partitions::PartitionPlan;
 use crate::base::{Dispatch, Profile, Streams, Wait};
 use crate::graph::{Edge, EdgeId, Graph, PartitionId, Region, RegionId, Wiring};
-use crate::operator::OperatorId;
+use crate::operator::{AnyCapture, OperatorId};
 use crate::order::{Completion, StreamId};
 use crate::tensor::MemoryKind;
 
@@ -34,6 +34,8 @@ pub(crate) struct RegionPlan {
     pub(crate) fuses: bool,
     /// Whether its tensors that are never live together do.
     pub(crate) shares_memory: bool,
+    /// Whether a member has said that it waits for a semaphore.
+    pub(crate) may_wait: bool,
     /// By slot.
     pub(crate) streams: Vec<StreamId>,
     /// How its last work tells the host that a launch is done.
@@ -103,6 +105,12 @@ impl StreamPlans {
             RegionPlan {
                 fuses,
                 shares_memory,
+                may_wait: region.members.iter().any(|&member| {
+                    graph.operators[member]
+                        .hosted
+                        .as_capture()
+                        .is_some_and(AnyCapture::needs_own_stream)
+                }),
                 streams: Vec::new(),
                 completion: settled.completion(region),
             }
@@ -143,8 +151,11 @@ impl StreamPlans {
         let (slots, StreamPlan { partition, wait, run_ahead, .. }) =
             (region.options.slots, &self.all[own]);
         let (partition, wait, run_ahead) = (*partition, *wait, (run_ahead / slots).max(1));
-        let is_apart =
-            completion == Completion::Resident || (slots > 1 && settled.launches_graph(region));
+        // A wait holds up all that follows it on its stream. Under `research` it holds up the thread anyway.
+        let is_stepped = settled.policies[region.members[0]].profile == Profile::Research;
+        let is_apart = completion == Completion::Resident
+            || (slots > 1 && settled.launches_graph(region))
+            || (self.regions[id].may_wait && !is_stepped);
         if !is_apart && completion == Completion::Polled {
             self.all[own].completion = completion;
         }

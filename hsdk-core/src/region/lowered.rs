@@ -7,7 +7,7 @@ use super::recorder::{Baseline, Members};
 use super::slot_set::SlotSet;
 use crate::base::{Code, Error, Profile};
 use crate::command::passes::{self, Block};
-use crate::command::{DivisorMarks, Fault, Recording};
+use crate::command::{DivisorMarks, Fault, Operation, Recording};
 use crate::gpu::Doorbell;
 use crate::graph::RegionId;
 use crate::operator::Operators;
@@ -33,17 +33,7 @@ impl Lowered {
     ) -> Result<Self, Fault> {
         let (region, planned) = (&plan.regions[index], &plan.streams.regions[index]);
         let (mut recording, baseline) = members.record(plan, region, operators)?;
-        if let Some(it) = recording
-            .semaphore_uses()
-            .next()
-            .filter(|_| region.options.decides() || region.options.resident)
-        {
-            let message = format!(
-                "`resident`, `until` and `only_if` admit no semaphore, such as `{}`",
-                it.semaphore.name
-            );
-            return Err(Error::new(Code::UnreplayableNode, message).into());
-        }
+        check_semaphores(plan, index, &recording)?;
         if region.options.branching {
             recording = passes::untie(recording);
         }
@@ -76,4 +66,23 @@ impl Lowered {
         }
         Ok(Self { recording, blocks, baseline, research })
     }
+}
+
+fn check_semaphores(plan: &Blueprint, index: RegionId, recording: &Recording) -> Result<(), Fault> {
+    let options = &plan.regions[index].options;
+    recording.commands().try_for_each(|command| {
+        let Operation::Semaphore(it) = &command.operation else { return Ok(()) };
+        let name = &it.semaphore.name;
+        let message = if options.decides() || options.resident {
+            format!("`resident`, `until` and `only_if` admit no semaphore, such as `{name}`")
+        } else if it.is_wait() && !plan.streams.regions[index].may_wait {
+            format!(
+                "it waits for semaphore `{name}`, so its `waits_for_semaphores` must return true"
+            )
+        } else {
+            return Ok(());
+        };
+        let failure = Error::new(Code::UnreplayableNode, message).into();
+        Err(Fault { suspects: command.origin.members.to_vec(), failure })
+    })
 }

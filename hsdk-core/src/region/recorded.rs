@@ -1,6 +1,7 @@
 //! Records a region once, and replays it at each activation.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
 
 use super::ingresses::Ingresses;
@@ -14,7 +15,7 @@ use super::summary::Summary;
 use super::undecided::{Launch, Undecided, Verdicts};
 use crate::base::{Code, Error, Failure};
 use crate::command::{DivisorMarks, Fault};
-use crate::edge::{Outbox, Ports, Received};
+use crate::edge::{Listeners, Outbox, Ports, Received};
 use crate::gpu::Doorbell;
 use crate::graph::RegionId;
 use crate::operator::{Operators, Requests};
@@ -45,7 +46,7 @@ impl RecordedRegion {
         plan: &Blueprint,
         index: RegionId,
         operators: &Operators,
-        boundaries: &Boundaries,
+        (boundaries, listeners): (&Boundaries, Option<Listeners>),
         submitter: &mut Submitter,
         requests: &Arc<Requests>,
         counts: &Arc<Counters>,
@@ -87,7 +88,9 @@ impl RecordedRegion {
                 let waits = SemaphoreWaits::start(
                     Box::new(move || bell.rings()),
                     Box::new(move || {
-                        requests.is_stopping() || (is_source && requests.is_completing(head))
+                        requests.is_stopping()
+                            || (is_source && requests.is_completing(head))
+                            || listeners.as_ref().is_some_and(|it| it.load(Acquire) == 0)
                     }),
                 );
                 Some(Verdicts::Waits(waits.map_err(|it| blame(it.into()))?, vec![0; slots]))

@@ -1,4 +1,4 @@
-//! Gives up a region's waits for semaphores, when a peer is too late or the run stops.
+//! Gives up a region's waits for semaphores, when a peer is too late or the region is to end.
 //!
 //! Nothing can take a wait off the GPU, so a thread signals the semaphore itself. The work behind it then runs on
 //! whatever the memory holds, and so its results are never published.
@@ -163,7 +163,7 @@ mod tests {
     /// Two launches that each wait for `ready` and then for `free`, of which the GPU has got past three, and reached the last.
     fn stuck(began: Instant) -> (State, Arc<AtomicU32>) {
         let wait = |name: &str| SemaphoreUse {
-            semaphore: SemaphoreState::new(name.into(), Box::new(())),
+            semaphore: SemaphoreState::new(name.into(), Box::new(()), 0),
             timeout: Some(5 * SECOND),
         };
         let (counter, waits) = (Arc::new(AtomicU32::new(0)), [wait("ready"), wait("free")]);

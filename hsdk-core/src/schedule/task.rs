@@ -72,7 +72,13 @@ impl Task {
         if let Some(id) = plan.region {
             let counts = &metrics.operators[head].counters;
             let (mut recorded, report) = RecordedRegion::record(
-                blueprint, id, operators, boundaries, submitter, requests, counts,
+                blueprint,
+                id,
+                operators,
+                (boundaries, ports.listeners.clone()),
+                submitter,
+                requests,
+                counts,
             )?;
             if plan.audits.at_start_up || recorded.needs_early_audit() {
                 recorded.audit(blueprint, operators)?;

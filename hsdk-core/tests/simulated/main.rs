@@ -11,5 +11,6 @@ mod operators;
 mod ordering;
 mod random_graphs;
 mod scenario;
+mod semaphores;
 mod step;
 mod temporaries;

@@ -60,6 +60,8 @@ pub(crate) enum Role {
         trips: Option<u32>,
         /// Whether it has an `only_if`, whose flag stays raised.
         is_gated: bool,
+        /// Whether it says that it waits for semaphores, and so has streams of its own.
+        is_apart: bool,
     },
     /// Passes samples through.
     Relay,
@@ -202,6 +204,7 @@ fn random_region(rng: &mut Rng) -> Role {
         has_state: rng.bool(),
         trips: (!resident && rng.u8(..4) == 0).then(|| rng.u32(1..=3)),
         is_gated,
+        is_apart: rng.u8(..4) == 0,
     }
 }
 

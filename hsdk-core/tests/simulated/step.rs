@@ -14,13 +14,14 @@ pub(crate) struct Steering {
     /// With the number of trips after which it is raised.
     pub(crate) until: Option<(DeviceFlag, u32)>,
     pub(crate) only_if: Option<DeviceFlag>,
+    is_apart: bool,
 }
 
 impl Steering {
     pub(crate) fn of(role: Role) -> Self {
-        let Role::Region { trips, is_gated, .. } = role else { return Self::default() };
+        let Role::Region { trips, is_gated, is_apart, .. } = role else { return Self::default() };
         let until = trips.map(|trips| (DeviceFlag::new(), trips));
-        Self { until, only_if: is_gated.then(DeviceFlag::new) }
+        Self { until, only_if: is_gated.then(DeviceFlag::new), is_apart }
     }
 }
 
@@ -57,6 +58,10 @@ impl<From: GpuVisible, To: GpuVisible> Step<From, To> {
 
 impl<From: GpuVisible, To: GpuVisible> Capture for Step<From, To> {
     counted_hooks!(witness);
+
+    fn waits_for_semaphores(&self) -> bool {
+        self.steering.is_apart
+    }
 
     fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
         self.factor.set(3);

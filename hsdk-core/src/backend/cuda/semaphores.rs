@@ -28,7 +28,7 @@ pub(super) unsafe fn import(
 ) -> cuda::Result<Box<dyn SemaphoreHandle>> {
     let kind = match kind {
         SemaphoreKind::Binary => cuda::SemaphoreKind::Binary,
-        SemaphoreKind::Timeline => cuda::SemaphoreKind::Timeline,
+        SemaphoreKind::Timeline { .. } => cuda::SemaphoreKind::Timeline,
     };
     // SAFETY: the conditions are the same.
     let semaphore = Arc::new(unsafe { Semaphore::import(context, descriptor, kind)? });

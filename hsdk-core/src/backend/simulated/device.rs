@@ -2,14 +2,17 @@
 
 use std::any::Any;
 use std::ops::Range;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use super::memory;
+use super::semaphore::SimulatedSemaphore;
 use super::simulator::{Call, Resource, Simulator};
 use super::stream::SimulatedStream;
 use crate::backend::host_memory;
 use crate::backend::traits::{Device, DeviceStream};
 use crate::base::{Allocation, Backend, Code, DeviceId, Error};
+use crate::command::{SemaphoreHandle, SemaphoreKind};
 use crate::order::Completion;
 use crate::tensor::MemoryKind;
 
@@ -54,6 +57,14 @@ impl Device for SimulatedDevice {
             Ok(Arc::new(Self { simulator: self.simulator.clone(), green_context, ..*self }) as _)
         };
         grants.iter().map(create).collect()
+    }
+
+    unsafe fn import_semaphore(
+        &self,
+        descriptor: OwnedFd,
+        _: SemaphoreKind,
+    ) -> Result<Box<dyn SemaphoreHandle>, Error> {
+        Ok(Box::new(SimulatedSemaphore(descriptor.into())))
     }
 
     fn close(self: Arc<Self>) -> Result<(), Error> {

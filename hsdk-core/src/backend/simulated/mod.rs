@@ -6,6 +6,7 @@
 mod device;
 mod memory;
 mod reorder;
+mod semaphore;
 mod simulator;
 mod stream;
 mod timetable;

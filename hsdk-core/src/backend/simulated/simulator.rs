@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
-use super::timetable::Timetable;
+use super::timetable::{Point, Timetable};
 use crate::base::{Capability, Code, Error, lock};
 
 /// Any number of simulated devices. Clones share them.
@@ -133,6 +134,18 @@ impl Simulator {
         }
         world.timetable.pass_time()?;
         Ok(world)
+    }
+
+    /// The host's wait, during which others may call if a semaphore holds it up.
+    pub(super) fn wait_for(&self, point: impl FnOnce(&Timetable) -> Point) -> Result<(), Error> {
+        let mut world = self.call(Call::HostWait)?;
+        let point = point(&world.timetable);
+        while !world.timetable.run_until(point)? {
+            drop(world);
+            std::thread::sleep(Duration::from_millis(1));
+            world = lock(&self.0);
+        }
+        Ok(())
     }
 
     pub(super) fn create(&self, call: Call) -> Result<Resource, Error> {

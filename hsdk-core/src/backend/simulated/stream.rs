@@ -16,7 +16,7 @@ use crate::backend::host::HostExecutor;
 use crate::backend::traits::{DeviceStream, Ending, Executable, Executor};
 use crate::base::{Address, Error, Result, Wait, lock};
 use crate::command::{
-    Command, Fault, KernelCode, Operation, Origin, RawKind, Recording, Step, passes,
+    Command, Fault, KernelCode, Operation, Origin, RawKind, Recording, SemaphoreUse, Step, passes,
 };
 use crate::order::{Event, Stream};
 use crate::report::NodeCounts;
@@ -37,9 +37,13 @@ impl SimulatedStream {
 
     fn enqueue(&self, call: Call, batch: &[Prepared]) -> Result<(), Error> {
         let timetable = &mut self.simulator.call(call)?.timetable;
-        for Prepared { work, is_watched } in batch {
-            timetable.push(self.index, Action::Run(Arc::clone(work)));
-            if *is_watched {
+        for prepared in batch {
+            let action = match prepared {
+                Prepared::Work { work, .. } => Action::Run(Arc::clone(work)),
+                Prepared::Semaphore(it) => Action::Semaphore(it.clone(), it.semaphore.next_value()),
+            };
+            timetable.push(self.index, action);
+            if let Prepared::Work { is_watched: true, .. } = prepared {
                 timetable.run_until(timetable.end_of(self.index))?;
             }
         }
@@ -49,8 +53,7 @@ impl SimulatedStream {
 
 impl Stream for SimulatedStream {
     fn synchronize(&self) -> Result<(), Error> {
-        let timetable = &mut self.simulator.call(Call::HostWait)?.timetable;
-        timetable.run_until(timetable.end_of(self.index))
+        self.simulator.wait_for(|timetable| timetable.end_of(self.index))
     }
 
     fn check(&self) -> Result<(), Error> {
@@ -110,8 +113,7 @@ impl Event for SimulatedEvent {
     }
 
     fn synchronize(&self) -> Result<(), Error> {
-        let timetable = &mut self.stream.simulator.call(Call::HostWait)?.timetable;
-        timetable.run_until(*lock(&self.point))
+        self.stream.simulator.wait_for(|_| *lock(&self.point))
     }
 }
 
@@ -123,14 +125,20 @@ struct SimulatedExecutor {
     _counted: Resource,
 }
 
-struct Prepared {
-    work: Arc<Work>,
-    /// It rings a doorbell. Whoever listens makes no call that would let time pass, so it runs now.
-    is_watched: bool,
+enum Prepared {
+    Work {
+        work: Arc<Work>,
+        /// It rings a doorbell. Whoever listens makes no call that would let time pass, so it runs now.
+        is_watched: bool,
+    },
+    Semaphore(SemaphoreUse),
 }
 
 impl SimulatedExecutor {
     fn detach(&self, step: &Step) -> Prepared {
+        if let Step::Run(Command { operation: Operation::Semaphore(it), .. }) = step {
+            return Prepared::Semaphore(it.clone());
+        }
         let mut needs = vec![Arc::downgrade(&self.kernels)];
         let mut is_watched = false;
         let recording = passes::rebind(slice::from_ref(step), &mut |operand| {
@@ -141,7 +149,7 @@ impl SimulatedExecutor {
             );
             memory::by_address(operand, &mut needs)
         });
-        Prepared { work: Arc::new(Work { recording, needs }), is_watched }
+        Prepared::Work { work: Arc::new(Work { recording, needs }), is_watched }
     }
 }
 
@@ -153,13 +161,14 @@ impl Executor for SimulatedExecutor {
 
     fn prepare(&mut self, operation: &Operation<'_>) -> Result<(), Error> {
         drop(self.stream.simulator.call(Call::Load)?);
-        if let Operation::Raw { kind: RawKind::WithTwin, .. } = operation {
-            return Err(Error::new(
+        match operation {
+            Operation::Raw { kind: RawKind::WithTwin, .. } => Err(Error::new(
                 crate::base::Code::Unsupported,
                 "the simulator cannot keep a `raw` closure for later",
-            ));
+            )),
+            Operation::Semaphore(it) => it.semaphore.check_unspent(),
+            _ => self.host.prepare(operation),
         }
-        self.host.prepare(operation)
     }
 
     unsafe fn submit(&mut self, operation: &Operation<'_>) -> Result<()> {
@@ -177,10 +186,14 @@ impl Executor for SimulatedExecutor {
         let counted = self.stream.simulator.create(Call::Capture)?;
         let seed = lock(&self.stream.simulator.0).timetable.seed_for(recording);
         let steps = reordered(recording, &mut Rng::with_seed(seed)).steps;
+        let work: Vec<_> = steps.iter().map(|step| self.detach(step)).collect();
+        let for_host =
+            steps.into_iter().zip(&work).filter(|(_, it)| matches!(it, Prepared::Work { .. }));
+        let for_host = Rc::new(for_host.map(|(step, _)| step).collect());
         Ok(Box::new(SimulatedGraph {
             stream: Arc::clone(&self.stream),
-            nodes: self.host.capture(recording, Ending::Silent)?.nodes(),
-            work: steps.iter().map(|step| self.detach(step)).collect(),
+            nodes: self.host.capture(&for_host, Ending::Silent)?.nodes(),
+            work,
             ending,
             _counted: counted,
         }))

@@ -6,9 +6,10 @@ use std::sync::{Arc, Weak};
 use fastrand::Rng;
 use hsdk_kernel::cpu::Interpreter;
 
+use super::semaphore;
 use crate::backend::host::replay;
 use crate::base::{Code, Error};
-use crate::command::Recording;
+use crate::command::{Recording, SemaphoreUse};
 use crate::order::ProgressWords;
 
 /// Stands for something that work needs, and which the library may release too early.
@@ -36,6 +37,8 @@ pub(super) struct Point {
 pub(super) enum Action {
     Run(Arc<Work>),
     Await(Point),
+    /// With its value.
+    Semaphore(SemaphoreUse, u64),
     Report(Weak<ProgressWords>),
 }
 
@@ -115,12 +118,16 @@ impl Timetable {
         self.fault.as_ref().map_or(Ok(()), |message| Err(Error::new(Code::GpuFailed, message)))
     }
 
-    pub(super) fn run_until(&mut self, point: Point) -> Result<(), Error> {
+    /// False if a wait for a semaphore is in the way.
+    pub(super) fn run_until(&mut self, point: Point) -> Result<bool, Error> {
         while !self.has_reached(point) {
-            self.step(point.stream);
+            let has_moved = self.step(point.stream);
             self.pass_time()?;
+            if !has_moved {
+                return Ok(false);
+            }
         }
-        Ok(())
+        Ok(true)
     }
 
     pub(super) fn step_any(&mut self) {
@@ -133,23 +140,28 @@ impl Timetable {
         self.streams[point.stream].done >= point.steps
     }
 
-    /// Takes the stream's next step, or one of the stream that it waits for.
-    pub(super) fn step(&mut self, mut stream: usize) {
+    /// Takes the stream's next step, or one of the stream that it waits for. False if there is none that can be taken.
+    pub(super) fn step(&mut self, mut stream: usize) -> bool {
         while let Some(&Action::Await(point)) = self.streams[stream].steps.front()
             && !self.has_reached(point)
         {
             stream = point.stream;
         }
-        let Some(step) = self.streams[stream].steps.pop_front() else { return };
+        let can_go = |step: &mut Action| match step {
+            Action::Semaphore(it, value) => semaphore::pass(it, *value),
+            _ => true,
+        };
+        let Some(step) = self.streams[stream].steps.pop_front_if(can_go) else { return false };
         self.streams[stream].done += 1;
         match step {
             Action::Run(work) => self.run(&work),
-            Action::Await(_) => {}
+            Action::Await(_) | Action::Semaphore(..) => {}
             Action::Report(progress) => match progress.upgrade() {
                 Some(progress) => progress.report_done(),
                 None => self.uses_after_free += 1,
             },
         }
+        true
     }
 
     fn run(&mut self, work: &Work) {

@@ -160,6 +160,10 @@ impl<O: DynCapture> AnyCapture for Capturing<O> {
     fn record_on(&self, views: Views<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
         self.operator.record(DynViews(views), gpu)
     }
+
+    fn needs_own_stream(&self) -> bool {
+        self.operator.waits_for_semaphores()
+    }
 }
 
 opaque_debug!([] BoxedOperator);

@@ -34,6 +34,11 @@ pub trait DynCapture: Send + 'static {
     /// Describes one activation's work.
     fn record(&self, io: DynViews<'_>, gpu: &mut Gpu<'_>) -> Result<()>;
 
+    /// Must be true if `record` calls [`Gpu::wait`].
+    fn waits_for_semaphores(&self) -> bool {
+        false
+    }
+
     hooks!();
 }
 

@@ -1,0 +1,166 @@
+//! A region that waits for a peer holds up no other work, and gives up once nobody needs its frames.
+
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use hsdk_core::__simulator::Simulator;
+use hsdk_core::interop::{Semaphore, SemaphoreKind};
+use hsdk_core::prelude::*;
+use hsdk_core::{Code, Outcome, Receiver, Session};
+
+const PATIENCE: Duration = Duration::from_mins(1);
+
+type Count = Tensor<u32, Shape1<1>>;
+
+/// Counts the peer's signals, from 1 on.
+#[operator(capture_eligible, trigger = on_spin)]
+#[output(output: Count)]
+struct Import {
+    peer: File,
+    ready: Option<Semaphore>,
+    after: u64,
+    timeout: Duration,
+    says_that_it_waits: bool,
+    count: Buffer<u32>,
+}
+
+impl Import {
+    fn new(peer: &File) -> Self {
+        let peer = peer.try_clone().unwrap();
+        Self {
+            peer,
+            ready: None,
+            after: 0,
+            timeout: PATIENCE,
+            says_that_it_waits: true,
+            count: Buffer::zeros(1),
+        }
+    }
+}
+
+impl Capture for Import {
+    fn waits_for_semaphores(&self) -> bool {
+        self.says_that_it_waits
+    }
+
+    fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
+        let kind = SemaphoreKind::Timeline { after: self.after };
+        // SAFETY: the simulator takes any file for a semaphore.
+        let ready = unsafe { cx.import_semaphore("ready", kind, self.peer.as_fd()) };
+        ready.map(|it| self.ready = Some(it))
+    }
+
+    fn record(&self, io: ImportPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+        gpu.wait(self.ready.as_ref().ok_or("`setup` has not run")?, self.timeout)?;
+        gpu.map(&self.count, (&self.count, io.output), |count| (count + 1, count + 1))
+    }
+}
+
+/// Its frames pass an operator of the same partition, and stay on the device.
+fn start(
+    import: Import,
+    slots: usize,
+    options: Options,
+) -> Result<(Session, Receiver<Count>), Error> {
+    let (outlet, counts) = Outlet::new();
+    let graph = graph! {
+        let import = import;
+        let duplicate = Duplicate::new();
+        let sink = outlet;
+        import -> duplicate -> sink;
+        region read: cuda_graph(slots = slots) { import }
+    };
+    Ok((graph.compile(options)?.start()?, counts))
+}
+
+/// The slots and the options.
+fn every_way() -> impl Iterator<Item = (usize, Options)> {
+    let ways = [
+        (1, Dispatch::Captured),
+        (2, Dispatch::Captured),
+        (1, Dispatch::Ordinary),
+        (2, Dispatch::Ordinary),
+    ];
+    ways.into_iter()
+        .map(|(slots, dispatch)| (slots, Simulator::lazy().options().dispatch(dispatch)))
+}
+
+fn await_launch(session: &Session, number: u32) {
+    while session.control().report().regions[0].launches < number.into() {
+        assert!(!session.is_finished());
+        std::thread::yield_now();
+    }
+}
+
+/// The peer signals each frame only once the last has been read, and the next launch waits already.
+#[track_caller]
+fn pass_frames(peer: &File, session: &Session, counts: &Receiver<Count>) {
+    for number in 1..=3 {
+        peer.set_len(peer.metadata().unwrap().len() + 1).unwrap();
+        let count = counts.receive().unwrap();
+        await_launch(session, number + 1);
+        assert_eq!(count.to_vec().unwrap(), [number]);
+    }
+}
+
+#[test]
+fn a_frame_can_be_read_while_the_next_is_awaited() {
+    for (slots, options) in every_way() {
+        let peer = tempfile::tempfile().unwrap();
+        let (session, counts) = start(Import::new(&peer), slots, options).unwrap();
+        pass_frames(&peer, &session, &counts);
+        assert_eq!(session.stop().unwrap().outcome, Outcome::Stopped);
+        assert!(counts.receive().is_none());
+    }
+}
+
+#[test]
+fn a_region_whose_consumers_have_left_does_not_wait_for_its_peer() {
+    for (slots, options) in every_way() {
+        let peer = tempfile::tempfile().unwrap();
+        let (session, counts) = start(Import::new(&peer), slots, options).unwrap();
+        peer.set_len(1).unwrap();
+        counts.receive().unwrap();
+        await_launch(&session, 2);
+        drop(counts);
+        assert_eq!(session.wait().unwrap().outcome, Outcome::CutShort);
+    }
+}
+
+#[test]
+fn a_late_peer_is_named_and_gives_no_false_frame() {
+    for (slots, options) in every_way() {
+        let peer = tempfile::tempfile().unwrap();
+        let import = Import { timeout: Duration::from_millis(1), ..Import::new(&peer) };
+        let (session, counts) = start(import, slots, options).unwrap();
+        assert!(counts.receive().is_none());
+        let error = session.wait().unwrap_err();
+        assert_eq!(error.code(), Code::PeerFailed);
+        assert!(error.to_string().contains("`ready` has not been signalled within 1ms"), "{error}");
+    }
+}
+
+#[test]
+fn a_timeline_that_is_under_way_is_joined_where_it_stands() {
+    let peer = tempfile::tempfile().unwrap();
+    peer.set_len(40).unwrap();
+    let import = Import { after: 40, ..Import::new(&peer) };
+    let (session, counts) = start(import, 1, Simulator::lazy().options()).unwrap();
+    pass_frames(&peer, &session, &counts);
+    session.stop().unwrap();
+    // The wait that the stop has given up was the fourth.
+    assert_eq!(peer.metadata().unwrap().len(), 44);
+}
+
+#[test]
+fn an_undeclared_wait_and_a_timeline_without_room_are_refused() {
+    let peer = tempfile::tempfile().unwrap();
+    let refusal = |import| start(import, 1, Simulator::lazy().options()).unwrap_err().to_string();
+    assert_eq!(
+        refusal(Import { says_that_it_waits: false, ..Import::new(&peer) }),
+        "[HSDK0303] CUDA Graph region `read`: member `import`: it waits for semaphore `ready`, so its `waits_for_semaphores` must return true"
+    );
+    let late = refusal(Import { after: u64::MAX, ..Import::new(&peer) });
+    assert!(late.contains("semaphore `ready` would run out of values"), "{late}");
+}
