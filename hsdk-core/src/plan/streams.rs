@@ -150,12 +150,13 @@ impl StreamPlans {
         let (region, completion) = (&settled.graph.regions[id], self.regions[id].completion);
         let (slots, StreamPlan { partition, wait, run_ahead, .. }) =
             (region.options.slots, &self.all[own]);
-        let (partition, wait, run_ahead) = (*partition, *wait, (run_ahead / slots).max(1));
-        // A wait holds up all that follows it on its stream. Under `research` it holds up the thread anyway.
-        let is_stepped = settled.policies[region.members[0]].profile == Profile::Research;
-        let is_apart = completion == Completion::Resident
-            || (slots > 1 && settled.launches_graph(region))
-            || (self.regions[id].may_wait && !is_stepped);
+        // A wait for a semaphore holds up its stream. With a share of one, the thread would wait for each launch.
+        let may_wait = self.regions[id].may_wait;
+        let least = if may_wait { 2 } else { 1 };
+        let (partition, wait, run_ahead) = (*partition, *wait, (run_ahead / slots).max(least));
+        let is_apart = may_wait
+            || completion == Completion::Resident
+            || (slots > 1 && settled.launches_graph(region));
         if !is_apart && completion == Completion::Polled {
             self.all[own].completion = completion;
         }

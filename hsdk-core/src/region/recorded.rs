@@ -171,6 +171,7 @@ impl RecordedRegion {
                 Some(undecided) => undecided.results[self.slot].push((loan, metadata)),
             }
         }
+        self.undecided.iter_mut().for_each(|it| it.keep(self.slot, &mut samples));
         samples.clear();
         self.samples = samples;
 
@@ -261,6 +262,8 @@ impl RecordedRegion {
             submitter
                 .poison(&Operand::prefix(Arc::clone(&renaming[&it.operand.id()]), it.operand.len()))
         });
+        // The region may have a stream of its own.
+        let poisoned = poisoned.and_then(|()| Ok(submitter.timeline(submitter.main()).settle()?));
         poisoned.map_err(|it| blame(plan, self.index, it.into(), Code::GpuFailed))
     }
 

@@ -122,7 +122,7 @@ impl State {
             return None;
         }
         let name = &first.semaphore.name;
-        let failure = timeout.map(|it| {
+        let failure = timeout.filter(|_| self.ending_since.is_none()).map(|it| {
             Error::new(
                 Code::PeerFailed,
                 format!("semaphore `{name}` has not been signalled within {it:?}"),
@@ -195,6 +195,16 @@ mod tests {
         assert!(state.take_late(began + SECOND, true).is_none());
         assert!(state.take_late(began + SECOND + GRACE / 2, true).is_none());
         assert!(state.take_late(began + 2 * SECOND, true).is_some());
+        counter.store(8, SeqCst);
+        assert!(state.verdict(4, began).unwrap() == Verdict::Skipped);
+    }
+
+    #[test]
+    fn a_timeout_is_no_failure_once_the_region_is_to_end() {
+        let began = Instant::now();
+        let (mut state, counter) = stuck(began);
+        assert!(state.take_late(began + 5 * SECOND, true).is_none());
+        assert!(state.take_late(began + 5 * SECOND + GRACE / 2, true).is_some());
         counter.store(8, SeqCst);
         assert!(state.verdict(4, began).unwrap() == Verdict::Skipped);
     }

@@ -7,7 +7,7 @@ use super::semaphore_waits::SemaphoreWaits;
 use super::verdict::{Verdict, VerdictWord};
 use crate::base::{Error, Profile, Wait};
 use crate::command::SemaphoreUse;
-use crate::edge::{Carried, Metadata, Moment, Outgoing};
+use crate::edge::{Carried, Metadata, Moment, Outgoing, Received};
 use crate::graph::RegionId;
 use crate::order::{StreamId, Ticket, Timelines, Watcher};
 use crate::plan::Blueprint;
@@ -44,6 +44,8 @@ pub(super) struct Undecided {
     verdicts: Verdicts,
     /// By slot, what its launch will publish on each egress.
     pub(super) results: Vec<Vec<(Outgoing, Carried)>>,
+    /// By slot, the ingresses of a launch that waits for a semaphore.
+    kept: Vec<Vec<Received>>,
     learning: Learning,
     timelines: Timelines,
     counts: Arc<Counters>,
@@ -84,9 +86,10 @@ impl Undecided {
         };
         let slots = plan.regions[region].options.slots;
         let (launches, timelines) = (VecDeque::with_capacity(slots), Arc::clone(timelines));
-        let egresses = plan.task_of(plan.regions[region].members[0]).outputs.len();
-        let results = (0..slots).map(|_| Vec::with_capacity(egresses)).collect();
-        Ok(Self { launches, verdicts, results, learning, timelines, counts })
+        let task = plan.task_of(plan.regions[region].members[0]);
+        let results = (0..slots).map(|_| Vec::with_capacity(task.outputs.len())).collect();
+        let kept = (0..slots).map(|_| Vec::with_capacity(task.inputs.len())).collect();
+        Ok(Self { launches, verdicts, results, kept, learning, timelines, counts })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -105,6 +108,13 @@ impl Undecided {
         match &mut self.verdicts {
             Verdicts::Words(words) => words[slot].reset(),
             Verdicts::Waits(all, counts) => counts[slot] = all.expect(waits),
+        }
+    }
+
+    /// Takes the samples of a launch that waits. If their producer had the slots back, its thread or stream would wait for the peer too.
+    pub(super) fn keep(&mut self, slot: usize, samples: &mut Vec<Received>) {
+        if let Verdicts::Waits(..) = self.verdicts {
+            self.kept[slot].append(samples);
         }
     }
 
@@ -136,6 +146,7 @@ impl Undecided {
             Verdicts::Waits(waits, counts) => waits.verdict(counts[slot])?,
         };
         Ok(self.launches.pop_front_if(|_| verdict != Verdict::Pending).map(|(mut launch, ..)| {
+            self.kept[slot].clear();
             if verdict == Verdict::Skipped {
                 self.counts.skipped.add(1);
                 launch.is_skipped = true;
@@ -153,6 +164,7 @@ impl Undecided {
     pub(super) fn discard(&mut self) -> usize {
         let decided = std::iter::from_fn(|| self.take().ok()?).filter(|it| !it.is_skipped).count();
         self.results.iter_mut().for_each(Vec::clear);
+        self.kept.iter_mut().for_each(Vec::clear);
         decided + self.launches.drain(..).count()
     }
 }

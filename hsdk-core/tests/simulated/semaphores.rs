@@ -1,6 +1,7 @@
 //! A region that waits for a peer holds up no other work, and gives up once nobody needs its frames.
 
 use std::fs::File;
+use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
@@ -76,14 +77,13 @@ fn start(
 
 /// The slots and the options.
 fn every_way() -> impl Iterator<Item = (usize, Options)> {
-    let ways = [
-        (1, Dispatch::Captured),
-        (2, Dispatch::Captured),
-        (1, Dispatch::Ordinary),
-        (2, Dispatch::Ordinary),
+    let ways: [fn(Options) -> Options; 4] = [
+        |it| it,
+        |it| it.dispatch(Dispatch::Ordinary),
+        |it| it.streams(Streams::PerDevice),
+        |it| it.run_ahead(NonZeroUsize::MIN),
     ];
-    ways.into_iter()
-        .map(|(slots, dispatch)| (slots, Simulator::lazy().options().dispatch(dispatch)))
+    ways.into_iter().flat_map(|way| [1, 2].map(|slots| (slots, way(Simulator::lazy().options()))))
 }
 
 fn await_launch(session: &Session, number: u32) {
@@ -163,4 +163,88 @@ fn an_undeclared_wait_and_a_timeline_without_room_are_refused() {
     );
     let late = refusal(Import { after: u64::MAX, ..Import::new(&peer) });
     assert!(late.contains("semaphore `ready` would run out of values"), "{late}");
+}
+
+#[test]
+fn under_research_a_wait_holds_up_only_its_own_partition() {
+    let (peer, (outlet, counts)) = (tempfile::tempfile().unwrap(), Outlet::new());
+    let graph = graph! {
+        let import = Import::new(&peer);
+        let duplicate = Duplicate::new();
+        let sink = outlet;
+        import -> duplicate -> sink;
+        region read: cuda_graph(slots = 2) { import }
+        partition waits { import }
+        partition goes_on { duplicate, sink }
+    };
+    let options =
+        Simulator::lazy().options().streams(Streams::PerDevice).profile(Profile::Research);
+    let session = graph.compile(options).unwrap().start().unwrap();
+    for number in 1..=20 {
+        peer.set_len(number.into()).unwrap();
+        assert_eq!(counts.receive().unwrap().to_vec().unwrap(), [number]);
+    }
+    drop(counts);
+    assert_eq!(session.wait().unwrap().outcome, Outcome::CutShort);
+}
+
+/// Passes its input on once the peer has signalled.
+#[operator(capture_eligible)]
+#[input(input: Count)]
+#[output(output: Count)]
+struct Export(Import);
+
+impl Capture for Export {
+    fn waits_for_semaphores(&self) -> bool {
+        true
+    }
+
+    fn setup(&mut self, cx: &mut Lifecycle<'_>) -> Result<()> {
+        self.0.setup(cx)
+    }
+
+    fn record(&self, io: ExportPorts<'_>, gpu: &mut Gpu<'_>) -> Result<()> {
+        gpu.wait(self.0.ready.as_ref().ok_or("`setup` has not run")?, self.0.timeout)?;
+        gpu.copy(io.input, io.output)
+    }
+}
+
+#[test]
+fn the_producer_of_a_region_that_waits_holds_up_no_other_work() {
+    for members in [&["upload", "export"][..], &["export"]] {
+        for (slots, options) in every_way() {
+            let (peer, mut graph) = (tempfile::tempfile().unwrap(), Graph::builder());
+            let [(frames, exported), (others, uploaded)] = ["", "other_"].map(|prefix| {
+                let (inlet, sender) = TensorInlet::<u32, Shape1<1>>::new([1], 8);
+                let (outlet, receiver): (_, Receiver<Count>) = Outlet::new();
+                let source = graph.add(format!("{prefix}source"), inlet);
+                let upload = graph.add(format!("{prefix}upload"), Upload::new());
+                graph.connect(source.output(), upload.input());
+                graph.add(format!("{prefix}sink"), outlet);
+                (sender, receiver)
+            });
+            graph.add("export", Export(Import::new(&peer)));
+            for (from, to) in
+                [("upload", "export"), ("export", "sink"), ("other_upload", "other_sink")]
+            {
+                graph.connect_named(from, to);
+            }
+            graph.cuda_graph("write", members.iter().copied()).slots(slots);
+            let session = graph.build().compile(options).unwrap().start().unwrap();
+
+            (1..=5).for_each(|number| frames.send(vec![number]).unwrap());
+            for number in 1..=5 {
+                await_launch(&session, number);
+                // Each of these gives the source another turn.
+                for other in 0..3 {
+                    others.send(vec![other]).unwrap();
+                    assert_eq!(uploaded.receive().unwrap().to_vec().unwrap(), [other]);
+                }
+                peer.set_len(number.into()).unwrap();
+                assert_eq!(exported.receive().unwrap().to_vec().unwrap(), [number]);
+            }
+            drop((frames, others));
+            assert_eq!(session.wait().unwrap().outcome, Outcome::Completed);
+        }
+    }
 }
