@@ -199,7 +199,7 @@ impl Sender {
             .put(&self.key, bytes)
             .congestion_control(CongestionControl::Block)
             .express(true);
-        put.wait().map_err(io::Error::other)
+        self.session.puts.during(|| put.wait()).map_err(io::Error::other)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The way to other hosts.
 
+mod puts;
 mod session;
 mod tls;
 mod tunnel;

@@ -2,13 +2,15 @@
 
 use std::ops::Deref;
 use std::sync::atomic::AtomicUsize;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use serde_json::json;
 use zenoh::Wait;
+use zenoh::sample::SampleKind;
 
 use super::Network;
+use super::puts::Puts;
 use super::tls::Handshake;
 use super::tunnel::Tunnel;
 use crate::link::spawn;
@@ -19,12 +21,27 @@ pub(crate) struct Session {
     tunnel: Option<Tunnel>,
     /// The bytes of all samples that it has sent, and that are not known to have arrived.
     pub(crate) under_way: AtomicUsize,
+    pub(crate) puts: Arc<Puts>,
 }
 
 impl Session {
+    fn new(zenoh: zenoh::Session, tunnel: Option<Tunnel>) -> zenoh::Result<Self> {
+        let this = Self { zenoh, tunnel, under_way: 0.into(), puts: Arc::default() };
+        let puts = Arc::clone(&this.puts);
+        this.info()
+            .link_events_listener()
+            .callback(move |event| {
+                if event.kind() == SampleKind::Delete {
+                    puts.await_earlier();
+                }
+            })
+            .background()
+            .wait()?;
+        Ok(this)
+    }
+
     pub(super) fn trusted(network: &Network) -> zenoh::Result<Self> {
-        let zenoh = open(network, "tcp", &network.listen, &network.connect)?;
-        Ok(Self { zenoh, tunnel: None, under_way: 0.into() })
+        Self::new(open(network, "tcp", &network.listen, &network.connect)?, None)
     }
 
     pub(super) fn encrypted(network: &Network, handshake: Handshake) -> zenoh::Result<Self> {
@@ -37,7 +54,7 @@ impl Session {
         let listening = (network.listen.iter().zip(&listen))
             .try_for_each(|(address, path)| tunnel.listen(address, path))
             .and_then(|()| tunnel.remove_folder());
-        let session = Self { zenoh, tunnel: Some(tunnel), under_way: 0.into() };
+        let session = Self::new(zenoh, Some(tunnel))?;
         Ok(listening.map(|()| session)?)
     }
 }

@@ -1,5 +1,10 @@
 //! How the end of one run reaches the other.
 
+use std::io::{self, Read};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::thread;
+use std::time::Duration;
+
 use hsdk_core::prelude::*;
 use hsdk_core::{Code, Outcome, Session};
 use hsdk_net::{Publish, Subscribe};
@@ -11,7 +16,7 @@ use crate::kit::{
 
 crate::tests! {
     each_way: [a_stop_crosses_either_way, a_failure_crosses_either_way, a_subscriber_that_leaves_cuts_its_publisher_short, a_wait_for_a_peer_is_no_standstill],
-    once: [],
+    once: [a_connection_that_ends_within_a_frame_is_noticed],
 }
 
 fn a_stop_crosses_either_way(way: Way) {
@@ -114,4 +119,31 @@ fn a_wait_for_a_peer_is_no_standstill(way: Way) {
         Code::TimedOut,
         &["`publish` waits for a subscriber of topic"],
     );
+}
+
+/// The publisher reads the end of the connection while it is still held up in writing.
+fn a_connection_that_ends_within_a_frame_is_noticed() {
+    const LEN: usize = 8 << 20;
+    for place in [Way::Remote, Way::Encrypted].map(Place::new) {
+        let address = place.address.as_deref().unwrap();
+        let proxy = TcpListener::bind((address.split_once(':').unwrap().0, 0)).unwrap();
+        let by_proxy =
+            Place { address: Some(proxy.local_addr().unwrap().to_string()), ..place.clone() };
+        let (publisher, sender) = publish::<Pinned>(place.publisher(), LEN, 1);
+        let (subscriber, _receiver) = subscribe::<Pinned>(by_proxy.subscriber(), LEN);
+        sender.send(vec![0; LEN]).unwrap();
+
+        let (near, far) = (TcpStream::connect(address).unwrap(), proxy.accept().unwrap().0);
+        thread::scope(|scope| {
+            scope.spawn(|| io::copy(&mut &far, &mut &near));
+            io::copy(&mut (&near).take(100_000), &mut &far).unwrap();
+            for (stream, how) in [(&near, Shutdown::Write), (&far, Shutdown::Both)] {
+                thread::sleep(Duration::from_millis(300));
+                stream.shutdown(how).unwrap();
+            }
+        });
+        drop((near, far, proxy));
+        fails(publisher, Code::PeerFailed, &["has died"]);
+        fails(subscriber, Code::PeerFailed, &["has died"]);
+    }
 }
