@@ -107,12 +107,17 @@ fn open(
                     // Silence counts from the last message, so one comes at least each second.
                     "keep_alive": (lease.as_millis() / 1000).max(4),
                     "queue": {
-                        "size": { "control": 16 },
+                        // With the usual two batches of 64 KiB, the threads that fill and write them would mostly wait for each other.
+                        "size": { "control": 16, "data": 16 },
                         // The peer's lease must end first, since Zenoh gives no notice of a link that it closes for this.
                         "congestion_control": { "block": { "wait_before_close": 2 * LONGEST_OUTAGE.as_micros() } },
                     },
                 },
-                "rx": { "max_message_size": network.max_tensor.max(MAX_VALUE).saturating_add(Header::BYTES + 1024) },
+                "rx": {
+                    // A frame stays in the buffers in which it has come. Those beyond this many bytes are allocated and zeroed each time.
+                    "buffer_size": 16 << 20,
+                    "max_message_size": network.max_tensor.max(MAX_VALUE).saturating_add(Header::BYTES + 1024),
+                },
             },
         },
     });

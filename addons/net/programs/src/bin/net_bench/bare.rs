@@ -10,6 +10,9 @@ use zenoh::qos::CongestionControl;
 
 use crate::{FRAME, FRAMES, Side, TRIPS, median_trip, rate};
 
+/// As hsdk sets them. Zenoh is slower with its own.
+const BUFFERS: &str = "{ tx: { queue: { size: { data: 16 } } }, rx: { buffer_size: 16777216 } }";
+
 /// Runs the work with what sends to the other process, and what waits for its next message.
 fn connected(
     side: &Side<'_>,
@@ -26,7 +29,7 @@ fn connected(
     };
     let config = format!(
         "{{ listen: {{ endpoints: {listen} }}, connect: {{ endpoints: {connect}, retry: {{ period_init_ms: 20 }} }}, \
-        scouting: {{ multicast: {{ enabled: false }}, gossip: {{ enabled: false }} }} }}"
+        scouting: {{ multicast: {{ enabled: false }}, gossip: {{ enabled: false }} }}, transport: {{ link: {BUFFERS} }} }}"
     );
     let run = || {
         let session = zenoh::open(zenoh::Config::from_json5(&config)?).wait()?;

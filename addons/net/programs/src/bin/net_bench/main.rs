@@ -138,7 +138,7 @@ fn run(Arguments { rounds, answer, run }: &Arguments) -> Result<()> {
 
 /// How many round trips a case makes, and how many frames it streams. The first tenth is not timed.
 const TRIPS: usize = 1000;
-const FRAMES: usize = 100;
+const FRAMES: usize = 300;
 
 fn median_trip(mut times: Vec<f64>) -> f64 {
     times
