@@ -98,7 +98,7 @@ impl Drop for Listener {
 /// A thread of its own has the reader, until the connection is over.
 pub(crate) fn open(stream: UnixStream, end: &Arc<dyn End>) -> io::Result<Weak<Reader>> {
     let stream = Arc::new(stream);
-    let inbound = Inbound::open(Socket(Arc::clone(&stream)), true, end, |_| ())?;
+    let inbound = Inbound::open(Socket(Arc::clone(&stream)), None, end, |_| ())?;
     let reader = Arc::new(Reader::new(stream, inbound));
     let weak = Arc::downgrade(&reader);
     spawn("receive", move || reader.read_all()).map(|_| weak)

@@ -1,4 +1,4 @@
-//! One connection between a publisher and a subscriber. It keeps its messages in order, and loses none while it lasts.
+//! One connection between a publisher and a subscriber. It keeps its messages in order, but for last words, and loses none while it lasts.
 //!
 //! Sending never blocks: what cannot go at once is left to the link's own thread, which also waits for the GPU.
 
@@ -40,9 +40,6 @@ trait Transport: Send + Sync {
         body: &[u8],
         descriptor: Option<BorrowedFd<'_>>,
     ) -> bool;
-
-    /// So many samples have arrived.
-    fn note_arrived(&mut self, _samples: u64) {}
 }
 
 pub(crate) struct Message {
@@ -104,8 +101,9 @@ struct State {
     /// `None` while its thread is sending, and after a failure.
     transport: Option<Box<dyn Transport>>,
     queue: VecDeque<Outgoing>,
-    /// How many samples the peer has taken.
-    taken: u64,
+    /// That of a remote link, until it is over.
+    route: Option<Arc<remote::Route>>,
+    last_words: Option<(Header, Bytes)>,
     is_dropped: bool,
     is_over: bool,
 }
@@ -121,15 +119,17 @@ impl Inbound {
     /// Gives the end its link, once `prepare` has seen to it that an answer will be read.
     fn open(
         transport: impl Transport + 'static,
-        is_local: bool,
+        route: Option<Arc<remote::Route>>,
         end: &Arc<dyn End>,
         prepare: impl FnOnce(&Arc<Self>),
     ) -> io::Result<Arc<Self>> {
         static OPENED: AtomicU64 = AtomicU64::new(0);
+        let is_local = route.is_none();
         let state = State {
             transport: Some(Box::new(transport)),
             queue: VecDeque::new(),
-            taken: 0,
+            route,
+            last_words: None,
             is_dropped: false,
             is_over: false,
         };
@@ -159,16 +159,11 @@ impl Inbound {
             return;
         }
         if !matches!(event, Event::Message(_)) {
-            self.shared.state.lock().is_over = true;
+            let state = &mut *self.shared.state.lock();
+            (state.is_over, state.route) = (true, None);
             self.shared.changed.notify_all();
         }
         self.end.handle(self.id, event);
-    }
-}
-
-impl State {
-    fn settle(&mut self) {
-        self.transport.iter_mut().for_each(|it| it.note_arrived(self.taken));
     }
 }
 
@@ -183,7 +178,6 @@ impl Shared {
                 let mut transport = transport?;
                 message?.send(&mut *transport).inspect_err(tell).ok().map(|()| transport)
             });
-            state.settle();
             self.changed.notify_all();
             if is_last {
                 return;
@@ -212,18 +206,22 @@ impl Link {
     }
 
     pub(crate) fn note_taken(&self, samples: u64) {
-        let mut state = self.shared.state.lock();
-        state.taken = samples;
-        state.settle();
+        self.shared.state.lock().route.iter().for_each(|it| it.note_arrived(samples));
     }
 
     /// A last message, which the samples that are still queued must not hold up.
-    pub(crate) fn send_instead(&self, message: impl Into<Outgoing>) {
+    pub(crate) fn send_last(&self, kind: Kind, body: Vec<u8>) {
+        let (mut header, body) = (Header::new(kind, 0), Bytes::from(body));
+        header.length = body.len() as u64;
         let is_sample = |it: &Outgoing| {
             matches!(it.header.kind(), Kind::Sample | Kind::SharedSample | Kind::End)
         };
-        self.shared.state.lock().queue.retain(|it| !is_sample(it));
-        self.send(message);
+        {
+            let mut state = self.shared.state.lock();
+            state.queue.retain(|it| !is_sample(it));
+            state.last_words = Some((header, body.clone()));
+        }
+        self.send(Outgoing { payload: Payload::Bytes(body), ..header.into() });
     }
 
     /// Whether what it has been given will arrive even if this process ends now.
@@ -235,13 +233,13 @@ impl Link {
         state.is_over || (self.is_local && state.queue.is_empty() && state.transport.is_some())
     }
 
-    /// Waits for that.
+    /// Waits for that. Last words that a remote peer has not answered by then may be behind a frame, and are sent again ahead of it.
     pub(crate) fn flush(&self, deadline: Instant) {
-        self.shared.changed.wait_while_until(
-            &mut self.shared.state.lock(),
-            |it| !self.has_flushed(it),
-            deadline,
-        );
+        let mut state = self.shared.state.lock();
+        self.shared.changed.wait_while_until(&mut state, |it| !self.has_flushed(it), deadline);
+        let unanswered = state.route.clone().zip(state.last_words.take());
+        drop(state);
+        unanswered.into_iter().for_each(|(route, (header, body))| route.overtake(&header, body));
     }
 }
 

@@ -17,7 +17,7 @@ use super::{Network, sockets};
 use crate::link::spawn;
 use crate::wire::{Header, MAX_VALUE};
 
-/// For last words that are behind a frame on a slow link.
+/// For last words that are behind what the socket of a slow link holds.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 const LONGEST_OUTAGE: Duration = Duration::from_hours(24 * 365);
@@ -34,6 +34,8 @@ pub(crate) struct Zenoh {
     pub(crate) session: zenoh::Session,
     /// The bytes of all samples that it has sent, and that are not known to have arrived.
     pub(crate) under_way: AtomicUsize,
+    /// Held to add to those, and through a `put` that must not block, so that no large sample gets ahead of it.
+    pub(crate) turn: Mutex<()>,
     pub(crate) puts: Arc<Puts>,
     _is_in_use: mpsc::Sender<()>,
 }
@@ -42,8 +44,13 @@ impl Session {
     fn new(session: zenoh::Session, tunnel: Option<Tunnel>) -> zenoh::Result<Self> {
         let ((is_in_use, unused), puts) = (mpsc::channel(), Arc::<Puts>::default());
         let closer = Closer(Some(Open { session: session.clone(), tunnel, unused }).into());
-        let zenoh =
-            Zenoh { session, under_way: 0.into(), puts: puts.clone(), _is_in_use: is_in_use };
+        let zenoh = Zenoh {
+            session,
+            under_way: 0.into(),
+            turn: ().into(),
+            puts: puts.clone(),
+            _is_in_use: is_in_use,
+        };
         let this = Self { zenoh: Arc::new(zenoh), _closer: closer };
         (this.zenoh.session.info().link_events_listener())
             .callback(move |event| {

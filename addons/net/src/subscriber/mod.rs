@@ -195,7 +195,7 @@ impl EventSource for Subscriber {
         let Some(Connection { link, .. }) = connection else { return };
         match outcome {
             // The publisher may have admitted it, although the answer has not come.
-            Ok(_) if has_finished => link.send(Header::new(Kind::Leave, 0)),
+            Ok(_) if has_finished => link.send_last(Kind::Leave, Vec::new()),
             _ => farewell(&link, outcome),
         }
         link.flush(Instant::now() + Duration::from_secs(1));

@@ -8,6 +8,7 @@ mod groups;
 mod kit;
 mod real_processes;
 mod safety;
+mod slow_links;
 mod topics;
 
 use std::process::ExitCode;
@@ -51,6 +52,7 @@ fn main() -> ExitCode {
                 safety::tests(),
                 real_processes::tests(),
                 blocked_links::tests(),
+                slow_links::tests(),
                 groups::tests(),
             ];
             return libtest_mimic::run(

@@ -9,27 +9,26 @@
 //! Each side subscribes before it declares its token, so whoever sees that can be heard. The end of a token overtakes messages, so each
 //! side keeps its token until its peers have closed their connections.
 
-use std::collections::{HashMap, VecDeque};
+mod sender;
+
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Read};
-use std::os::fd::BorrowedFd;
+use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bytes::Bytes;
 use parking_lot::Mutex;
+pub(super) use sender::Route;
+use sender::Sender;
 use zenoh::Wait;
-use zenoh::bytes::ZBytes;
-use zenoh::key_expr::KeyExpr;
 use zenoh::liveliness::LivelinessToken;
 use zenoh::pubsub::Subscriber;
-use zenoh::qos::CongestionControl;
 use zenoh::sample::{Sample, SampleKind};
 
-use super::{End, Event, Inbound, Message, Transport, spawn};
-use crate::network::{Session, Zenoh};
-use crate::wire::{Header, Kind};
+use super::{End, Event, Inbound, Message, spawn};
+use crate::network::Session;
+use crate::wire::Header;
 
 /// So many subscribers can be connected to one publisher.
 const MAX_CALLS: usize = 256;
@@ -114,7 +113,7 @@ impl Listener {
                 calls.remove(call)?.deliver(Event::Closed);
             } else if calls.len() < MAX_CALLS && !calls.contains_key(call) {
                 let sender = Sender::new(own.upgrade()?, format!("hsdk/down/{call}")).ok()?;
-                calls.insert(call.into(), Inbound::open(sender, false, &end, |_| ()).ok()?);
+                calls.insert(call.into(), sender.open(&end, |_| ()).ok()?);
             }
             Some(())
         };
@@ -199,7 +198,7 @@ impl Dialler {
         let sender = Sender::new(Arc::clone(zenoh), up)?;
         let mut seen = self.seen.lock();
         if seen.publishers.contains(&publisher) {
-            let opened = Inbound::open(sender, false, end, |it| _ = inbound.set(Arc::clone(it)))?;
+            let opened = sender.open(end, |it| _ = inbound.set(Arc::clone(it)))?;
             seen.called = Some((publisher, opened));
         }
         Ok(())
@@ -210,64 +209,5 @@ impl Drop for Dialler {
     fn drop(&mut self) {
         let connection = self.seen.lock().called.iter().map(|it| Arc::clone(&it.1)).collect();
         drop_when_closed(&self.session, connection, (self.call.take(), self.watch.take()));
-    }
-}
-
-/// So many bytes fit in any socket's buffer. While no more are under way, Zenoh cannot block on a link that is cut.
-const SURE_TO_FIT: usize = 8 << 10;
-
-struct Sender {
-    zenoh: Arc<Zenoh>,
-    key: KeyExpr<'static>,
-    /// The number and the bytes of each sample that is under way.
-    under_way: VecDeque<(u64, usize)>,
-}
-
-impl Sender {
-    fn new(zenoh: Arc<Zenoh>, key: String) -> zenoh::Result<Self> {
-        Ok(Self { zenoh, key: key.try_into()?, under_way: VecDeque::new() })
-    }
-
-    fn put(&self, bytes: ZBytes) -> io::Result<()> {
-        let put = self
-            .zenoh
-            .session
-            .put(&self.key, bytes)
-            .congestion_control(CongestionControl::Block)
-            .express(true);
-        self.zenoh.puts.during(|| put.wait()).map_err(io::Error::other)
-    }
-}
-
-impl Transport for Sender {
-    fn send(&mut self, header: &Header, body: Bytes, _: Option<BorrowedFd<'_>>) -> io::Result<()> {
-        if header.kind() == Kind::Sample {
-            self.zenoh.under_way.fetch_add(Header::BYTES + body.len(), Relaxed);
-            self.under_way.push_back((header.number, Header::BYTES + body.len()));
-        }
-        let mut bytes = ZBytes::writer();
-        bytes.append(header.as_bytes().into());
-        bytes.append(body.into());
-        self.put(bytes.finish())
-    }
-
-    fn try_send(&mut self, header: &Header, body: &[u8], _: Option<BorrowedFd<'_>>) -> bool {
-        let fits = self.zenoh.under_way.load(Relaxed) + Header::BYTES + body.len() <= SURE_TO_FIT;
-        header.kind() == Kind::Sample
-            && fits
-            && self.send(header, Bytes::copy_from_slice(body), None).is_ok()
-    }
-
-    fn note_arrived(&mut self, samples: u64) {
-        while let Some((_, bytes)) = self.under_way.pop_front_if(|it| it.0 < samples) {
-            self.zenoh.under_way.fetch_sub(bytes, Relaxed);
-        }
-    }
-}
-
-impl Drop for Sender {
-    fn drop(&mut self) {
-        let _ = self.put(ZBytes::new());
-        self.note_arrived(u64::MAX);
     }
 }
