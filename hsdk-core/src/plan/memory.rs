@@ -1,10 +1,11 @@
 //! Where the slots are allocated, which streams use them, and how much memory they take.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 
 use super::blueprint::Blueprint;
 use super::outputs::{OutputPlan, Placement};
-use crate::graph::{PartitionId, PortId};
+use crate::graph::{PartitionId, PortId, Region};
 use crate::operator::Declaration;
 use crate::order::StreamId;
 use crate::tensor::MemoryKind;
@@ -50,6 +51,18 @@ impl Blueprint {
         streams.collect()
     }
 
+    /// Each output that feeds a region, with the first of its task's inputs that it feeds. The largest is first. With several sets of
+    /// slots, the region has a copy of each other one for each set.
+    pub(crate) fn ingresses_by_size(&self, region: &Region) -> Vec<(usize, PortId)> {
+        let edges =
+            self.task_of(region.members[0]).inputs.iter().filter_map(|&it| self.edge_into(it));
+        let (mut outputs, mut seen) =
+            (Vec::from_iter(edges.map(|edge| edge.from).enumerate()), HashSet::new());
+        outputs.retain(|&(_, output)| seen.insert(output));
+        outputs.sort_by_key(|&(_, it)| Reverse(self.output(it).tensor.map(|spec| spec.bytes())));
+        outputs
+    }
+
     /// Operators' own buffers, and kernels, come on top of these.
     pub(crate) fn memory_bounds(&self) -> Vec<MemoryBound> {
         self.memory_bounds_of(|_| true)
@@ -59,14 +72,20 @@ impl Blueprint {
         /// No allocator of ours pads a slot further.
         const GRANULE: usize = 512;
 
+        let own = self.outputs().map(|id| (id, id.operator, self.output(id).slots));
+        let copies = self.regions.iter().filter(|it| it.options.slots > 1).flat_map(|region| {
+            let others = self.ingresses_by_size(region).into_iter().skip(1);
+            others.map(|(_, id)| (id, region.members[0], region.options.slots))
+        });
         let mut bounds: Vec<MemoryBound> = Vec::new();
-        for id in self.outputs().filter(|&id| counts(self.output(id).placement)) {
-            let OutputPlan { tensor: Some(spec), placement, slots, .. } = self.output(id) else {
+        for (id, owner, slots) in own.chain(copies).filter(|it| counts(self.output(it.0).placement))
+        {
+            let OutputPlan { tensor: Some(spec), placement, .. } = self.output(id) else {
                 continue;
             };
             let memory = placement.memory(spec);
-            let device = self.allocator_of(self.operators[id.operator].partition, memory);
-            let bytes = spec.bytes().max(1).next_multiple_of(GRANULE).saturating_mul(*slots);
+            let device = self.allocator_of(self.operators[owner].partition, memory);
+            let bytes = spec.bytes().max(1).next_multiple_of(GRANULE).saturating_mul(slots);
             match bounds.iter_mut().find(|bound| (bound.memory, bound.device) == (memory, device)) {
                 Some(bound) => bound.bytes = bound.bytes.saturating_add(bytes),
                 None => bounds.push(MemoryBound { memory, device, bytes }),

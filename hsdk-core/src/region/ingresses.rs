@@ -4,16 +4,14 @@
 //! discarded. Then the largest ingress decides. The samples of the others are copied to where a second graph reads them, and
 //! their producers are asked to fall in with it.
 
-use std::cmp::Reverse;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::slot_set::{Renaming, SlotSet, private_slot};
 use crate::base::Result;
 use crate::edge::{Inbox, Received};
-use crate::graph::PortId;
+use crate::graph::{PortId, Region};
 use crate::order::{Access, StreamId};
-use crate::plan::{Blueprint, TaskPlan};
+use crate::plan::Blueprint;
 use crate::submit::Submitter;
 use crate::tensor::{Operand, Storage};
 
@@ -39,16 +37,10 @@ struct Other {
 impl Ingresses {
     pub(super) fn new(
         plan: &Blueprint,
-        task: &TaskPlan,
-        slots: usize,
+        region: &Region,
         submitter: &mut Submitter,
     ) -> Result<Self> {
-        let edges = task.inputs.iter().filter_map(|&it| plan.edge_into(it));
-        let mut outputs: Vec<_> = edges.map(|edge| edge.from).enumerate().collect();
-        let mut seen = HashSet::new();
-        outputs.retain(|&(_, output)| seen.insert(output));
-        outputs.sort_by_key(|&(_, it)| Reverse(plan.output(it).tensor.map(|spec| spec.bytes())));
-
+        let (outputs, slots) = (plan.ingresses_by_size(region), region.options.slots);
         let mut others = Vec::new();
         for &(input, output) in outputs.iter().skip(1).filter(|_| slots > 1) {
             let copies: Vec<_> =

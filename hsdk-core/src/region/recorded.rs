@@ -68,8 +68,7 @@ impl RecordedRegion {
             Binder::new(plan, index, &lowered, &sets, submitter).map_err(|it| blame(it.into()))?;
         let mut report =
             Summary::new(plan, region, &lowered[0].recording).report(binder.internal_bytes);
-        let ingresses =
-            Ingresses::new(plan, task, slots, submitter).map_err(|it| blame(it.into()))?;
+        let ingresses = Ingresses::new(plan, region, submitter).map_err(|it| blame(it.into()))?;
         let common = Common { plan, task, sets: &sets, binder, ingresses: &ingresses };
         let shapes =
             extents.iter().zip(members).zip(lowered).map(|((extents, members), lowered)| {

@@ -186,3 +186,20 @@ fn a_fault_in_the_wiring_does_not_hide_a_bad_binding() {
     let options = options().partition("nowhere", Binding::new());
     assert_eq!(rejection(graph, options), json!(["HSDK0233", "HSDK0401"]));
 }
+
+#[test]
+fn the_slot_memory_includes_a_regions_copies_of_its_ingresses() {
+    let bytes = |slots: usize| {
+        let graph = graph! {
+            let left = feed(frames(1));
+            let right = feed(frames(1));
+            let blend = crate::branching::Blend;
+            left -> blend.left;
+            right -> blend.right;
+            region work: cuda_graph(branching, slots = slots) { blend }
+        };
+        column(&plan_of(graph, options())["slot_memory"], "max_bytes")
+    };
+    // Each set has three tensors, and a fourth for the copy if there are several sets.
+    assert_eq!([1, 2].map(bytes), [json!([3 * 512]), json!([2 * 4 * 512])]);
+}
