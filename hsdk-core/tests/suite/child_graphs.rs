@@ -128,6 +128,19 @@ fn its_nodes_are_checked_like_those_of_raw() {
             call!(DRIVER.cuMemcpyHtoDAsync_v2(y => usize, PAGEABLE.as_ptr() => *const u32, 12 => usize, stream => *mut c_void))
         }
     }
+    unsafe fn branches(stream: *mut c_void, _: usize, _: usize) -> c_int {
+        // The words of a `CUgraphNodeParams` for an `if` with one body. Its condition and its context are filled in below.
+        let mut node = [0_usize; 32];
+        (node[0], node[3]) = (13, 1 << 32);
+        let mut graph = 0;
+        // SAFETY: each pointer is to enough writable words, or is null where that may be. The graph is the one being captured.
+        unsafe {
+            call!(DRIVER.cuStreamGetCaptureInfo_v3(stream => *mut c_void, &mut 0 => &mut u32, 0 => usize, &mut graph => &mut usize, 0 => usize, 0 => usize, 0 => usize))
+                | call!(DRIVER.cuStreamGetCtx(stream => *mut c_void, &mut node[5] => &mut usize))
+                | call!(DRIVER.cuGraphConditionalHandleCreate(&raw mut node[2] => *mut usize, graph => usize, node[5] => usize, 0 => u32, 1 => u32))
+                | call!(DRIVER.cuGraphAddNode_v2(&mut 0 => &mut usize, graph => usize, 0 => usize, 0 => usize, 0 => usize, &mut node => &mut [usize; 32]))
+        }
+    }
     let run = |enqueue: Enqueue, options| {
         let graph = graph! {
             let source = feed(frames(1));
@@ -143,6 +156,7 @@ fn its_nodes_are_checked_like_those_of_raw() {
         &["`model`", "the child graph holds an allocation"],
     );
     assert_fails(run(copies, Options::new()), 303, &["pageable"]);
+    assert_fails(run(branches, Options::new()), 303, &["`model`", "holds a conditional node"]);
 }
 
 #[test]
