@@ -37,6 +37,8 @@ struct State {
     peers: BTreeMap<u64, Peer>,
     /// The latest few.
     departed: VecDeque<LinkReport>,
+    /// Those that remained at the end of its session, until they are flushed.
+    leaving: Vec<Link>,
     has_ended: bool,
     requests: Requests,
     waker: Option<Waker>,
@@ -189,6 +191,8 @@ impl Publisher {
                     peer.offer(waiting);
                 }
             }
+            // `Link::flush` repeats it.
+            Kind::Hello => {}
             Kind::Release if peer.lent.remove(&number).is_some() => {}
             Kind::Complete if self.topic.edge.is_some() => requests.complete(&message.header),
             Kind::Stop if peer.is_required && !peer.has_left => {
@@ -370,16 +374,20 @@ impl EventSource for Publisher {
     }
 
     fn end(&self, outcome: Result<Outcome, &Error>) {
-        let (peers, strangers) = {
-            let state = &mut *self.state.lock();
-            state.hello = None;
-            state.departed.extend(state.peers.values().map(|it| it.report.clone()));
-            (std::mem::take(&mut state.peers), std::mem::take(&mut state.strangers))
-        };
-        let present = || peers.values().filter(|it| !it.has_left).map(|it| &it.link);
-        present().for_each(|link| farewell(link, outcome));
-        let deadline = Instant::now() + Duration::from_secs(1);
-        present().chain(strangers.values()).for_each(|link| link.flush(deadline));
+        let state = &mut *self.state.lock();
+        state.hello = None;
+        state.leaving.extend(state.strangers.drain().map(|it| it.1));
+        for Peer { link, has_left, report, .. } in std::mem::take(&mut state.peers).into_values() {
+            state.departed.push_back(report);
+            if !has_left {
+                farewell(state.leaving.push_mut(link), outcome);
+            }
+        }
+    }
+
+    fn flush(&self, deadline: Instant) {
+        let leaving = std::mem::take(&mut self.state.lock().leaving);
+        leaving.iter().for_each(|it| it.flush(deadline));
     }
 
     fn links(&self) -> Vec<LinkReport> {

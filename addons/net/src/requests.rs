@@ -71,9 +71,9 @@ impl Requests {
 /// Tells a peer of a stop or a failure.
 pub(crate) fn farewell(link: &Link, outcome: Result<Outcome, &Error>) {
     match outcome {
-        Ok(Outcome::Stopped) => link.send_last(Kind::Stop, Vec::new()),
+        Ok(Outcome::Stopped) => link.send_instead((Kind::Stop, Vec::new())),
         Ok(_) => {}
-        Err(error) => link.send_last(Kind::Failed, printable(&error.to_string()).into_bytes()),
+        Err(error) => link.send_instead((Kind::Failed, printable(&error.to_string()).into_bytes())),
     }
 }
 

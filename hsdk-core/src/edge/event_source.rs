@@ -126,6 +126,9 @@ pub trait EventSource: Send + Sync {
     /// For an endpoint: the run is over, and no operator will be activated again.
     fn end(&self, _outcome: Result<Outcome, &Error>) {}
 
+    /// For an endpoint, once all have been told that: it may wait until then for its peers to learn of it.
+    fn flush(&self, _deadline: Instant) {}
+
     /// For an endpoint, its part of the report.
     fn links(&self) -> Vec<LinkReport> {
         Vec::new()

@@ -57,7 +57,7 @@ impl Blueprint {
         let edges =
             self.task_of(region.members[0]).inputs.iter().filter_map(|&it| self.edge_into(it));
         let (mut outputs, mut seen) =
-            (Vec::from_iter(edges.map(|edge| edge.from).enumerate()), HashSet::new());
+            (edges.map(|edge| edge.from).enumerate().collect::<Vec<_>>(), HashSet::new());
         outputs.retain(|&(_, output)| seen.insert(output));
         outputs.sort_by_key(|&(_, it)| Reverse(self.output(it).tensor.map(|spec| spec.bytes())));
         outputs

@@ -6,6 +6,7 @@ use super::worker::Shared;
 use crate::base::{Error, warn};
 use crate::edge::PeerRequest;
 use crate::plan::title;
+use crate::report::Outcome;
 
 pub(super) fn obey(Shared { plan, requests, .. }: &Shared) -> Result<(), Error> {
     for (id, endpoint) in requests.endpoints() {
@@ -37,4 +38,11 @@ pub(super) fn await_all(shared: &Shared) -> Result<(), Error> {
         }
         std::thread::sleep(Duration::from_millis(2));
     }
+}
+
+/// The endpoints share one second for that, however many of their peers are slow.
+pub(super) fn tell_end(Shared { requests, .. }: &Shared, outcome: Result<Outcome, &Error>) {
+    requests.endpoints().for_each(|(_, it)| it.end(outcome));
+    let deadline = Instant::now() + Duration::from_secs(1);
+    requests.endpoints().for_each(|(_, it)| it.flush(deadline));
 }

@@ -108,7 +108,7 @@ impl Supervisor {
         let outcome = this
             .judge(outcome, drained)
             .and_then(|it| this.workers.each(Worker::audit_regions).map(|()| it));
-        this.shared.requests.endpoints().for_each(|(_, it)| it.end(outcome.as_ref().copied()));
+        peers::tell_end(&this.shared, outcome.as_ref().copied());
         this.shared.metrics.keep_links();
         let torn_down = this.tear_down();
 

@@ -1,4 +1,4 @@
-//! One connection between a publisher and a subscriber. It keeps its messages in order, but for last words, and loses none while it lasts.
+//! One connection between a publisher and a subscriber. It keeps its messages in order, and loses none while it lasts.
 //!
 //! Sending never blocks: what cannot go at once is left to the link's own thread, which also waits for the GPU.
 
@@ -95,15 +95,14 @@ pub(crate) struct Link {
 struct Shared {
     state: Mutex<State>,
     changed: Condvar,
+    /// That of a remote link.
+    route: Option<Arc<remote::Route>>,
 }
 
 struct State {
     /// `None` while its thread is sending, and after a failure.
     transport: Option<Box<dyn Transport>>,
     queue: VecDeque<Outgoing>,
-    /// That of a remote link, until it is over.
-    route: Option<Arc<remote::Route>>,
-    last_words: Option<(Header, Bytes)>,
     is_dropped: bool,
     is_over: bool,
 }
@@ -128,12 +127,10 @@ impl Inbound {
         let state = State {
             transport: Some(Box::new(transport)),
             queue: VecDeque::new(),
-            route,
-            last_words: None,
             is_dropped: false,
             is_over: false,
         };
-        let shared = Arc::new(Shared { state: state.into(), changed: Condvar::new() });
+        let shared = Arc::new(Shared { state: state.into(), changed: Condvar::new(), route });
         let writer = Arc::clone(&shared);
         spawn("send", move || writer.write_all())?;
         let this = Arc::new(Self {
@@ -159,8 +156,7 @@ impl Inbound {
             return;
         }
         if !matches!(event, Event::Message(_)) {
-            let state = &mut *self.shared.state.lock();
-            (state.is_over, state.route) = (true, None);
+            self.shared.state.lock().is_over = true;
             self.shared.changed.notify_all();
         }
         self.end.handle(self.id, event);
@@ -197,6 +193,7 @@ fn tell(failure: &hsdk_core::Failure) {
 impl Link {
     pub(crate) fn send(&self, message: impl Into<Outgoing>) {
         let (message, mut state) = (message.into(), self.shared.state.lock());
+        self.shared.route.iter().for_each(|it| it.keep_if_notice(&message));
         if !(state.queue.is_empty()
             && state.transport.as_deref_mut().is_some_and(|it| message.try_send(it)))
         {
@@ -206,22 +203,16 @@ impl Link {
     }
 
     pub(crate) fn note_taken(&self, samples: u64) {
-        self.shared.state.lock().route.iter().for_each(|it| it.note_arrived(samples));
+        self.shared.route.iter().for_each(|it| it.note_arrived(samples));
     }
 
     /// A last message, which the samples that are still queued must not hold up.
-    pub(crate) fn send_last(&self, kind: Kind, body: Vec<u8>) {
-        let (mut header, body) = (Header::new(kind, 0), Bytes::from(body));
-        header.length = body.len() as u64;
+    pub(crate) fn send_instead(&self, message: impl Into<Outgoing>) {
         let is_sample = |it: &Outgoing| {
             matches!(it.header.kind(), Kind::Sample | Kind::SharedSample | Kind::End)
         };
-        {
-            let mut state = self.shared.state.lock();
-            state.queue.retain(|it| !is_sample(it));
-            state.last_words = Some((header, body.clone()));
-        }
-        self.send(Outgoing { payload: Payload::Bytes(body), ..header.into() });
+        self.shared.state.lock().queue.retain(|it| !is_sample(it));
+        self.send(message);
     }
 
     /// Whether what it has been given will arrive even if this process ends now.
@@ -233,13 +224,15 @@ impl Link {
         state.is_over || (self.is_local && state.queue.is_empty() && state.transport.is_some())
     }
 
-    /// Waits for that. Last words that a remote peer has not answered by then may be behind a frame, and are sent again ahead of it.
+    /// Waits for that. If a remote peer has not closed by then, what it has been told may be behind a frame, and is repeated ahead of it.
     pub(crate) fn flush(&self, deadline: Instant) {
-        let mut state = self.shared.state.lock();
-        self.shared.changed.wait_while_until(&mut state, |it| !self.has_flushed(it), deadline);
-        let unanswered = state.route.clone().zip(state.last_words.take());
-        drop(state);
-        unanswered.into_iter().for_each(|(route, (header, body))| route.overtake(&header, body));
+        let Shared { state, changed, route } = &*self.shared;
+        if changed
+            .wait_while_until(&mut state.lock(), |it| !self.has_flushed(it), deadline)
+            .timed_out()
+        {
+            route.iter().for_each(|it| it.repeat_notices());
+        }
     }
 }
 

@@ -72,7 +72,7 @@ pub(crate) fn copy_of(sample: &Sample<DynTensor>) -> Result<Bytes> {
 }
 
 impl Outgoing {
-    fn header(&self, body: &[u8]) -> Header {
+    pub(super) fn header(&self, body: &[u8]) -> Header {
         let mut header = self.header;
         header.length = body.len() as u64;
         header

@@ -7,7 +7,7 @@ mod tls;
 mod tunnel;
 
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
 use hsdk_core::{Code, Error};
@@ -28,7 +28,14 @@ pub struct Network {
     pub(crate) is_local: bool,
     peer_timeout: Duration,
     max_tensor: usize,
-    session: Arc<Mutex<Weak<Session>>>,
+    session: Arc<Mutex<Option<Opened>>>,
+}
+
+/// A network's latest session.
+struct Opened {
+    session: Weak<Session>,
+    /// It is disconnected once that has been closed.
+    closed: mpsc::Receiver<()>,
 }
 
 #[derive(Clone, Debug)]
@@ -111,13 +118,18 @@ impl Network {
             )));
         }
         let mut shared = self.session.lock();
-        if let Some(session) = shared.upgrade() {
-            return Ok(Some(session));
+        if let Some(Opened { session, closed }) = &*shared {
+            if let Some(session) = session.upgrade() {
+                return Ok(Some(session));
+            }
+            // It has the addresses until then, which is six seconds at most.
+            let _ = closed.recv();
         }
         self.listen.iter().chain(&self.connect).try_for_each(|it| check_address(it))?;
+        let (is_open, closed) = mpsc::channel();
         let opened = match &self.security {
-            Some(Security::Tls(tls)) => Session::encrypted(self, Handshake::new(tls)?),
-            Some(Security::Trusted) => Session::trusted(self),
+            Some(Security::Tls(tls)) => Session::encrypted(self, Handshake::new(tls)?, is_open),
+            Some(Security::Trusted) => Session::trusted(self, is_open),
             None => {
                 return Err(refuse(
                     "a network with addresses needs `tls`, or `trusted` if anyone who can reach them may",
@@ -127,7 +139,7 @@ impl Network {
         let session = Arc::new(
             opened.map_err(|it| refuse(format_args!("the network cannot be opened: {it}")))?,
         );
-        *shared = Arc::downgrade(&session);
+        *shared = Some(Opened { session: Arc::downgrade(&session), closed });
         Ok(Some(session))
     }
 

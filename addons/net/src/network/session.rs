@@ -27,6 +27,7 @@ pub(crate) struct Session {
     /// It is dropped first.
     pub(crate) zenoh: Arc<Zenoh>,
     _closer: Closer,
+    _is_open: mpsc::Sender<()>,
 }
 
 /// For the threads of its connections. A frozen peer can block them, so they do not keep the session open.
@@ -41,7 +42,11 @@ pub(crate) struct Zenoh {
 }
 
 impl Session {
-    fn new(session: zenoh::Session, tunnel: Option<Tunnel>) -> zenoh::Result<Self> {
+    fn new(
+        session: zenoh::Session,
+        tunnel: Option<Tunnel>,
+        is_open: mpsc::Sender<()>,
+    ) -> zenoh::Result<Self> {
         let ((is_in_use, unused), puts) = (mpsc::channel(), Arc::<Puts>::default());
         let closer = Closer(Some(Open { session: session.clone(), tunnel, unused }).into());
         let zenoh = Zenoh {
@@ -51,7 +56,7 @@ impl Session {
             puts: puts.clone(),
             _is_in_use: is_in_use,
         };
-        let this = Self { zenoh: Arc::new(zenoh), _closer: closer };
+        let this = Self { zenoh: Arc::new(zenoh), _closer: closer, _is_open: is_open };
         (this.zenoh.session.info().link_events_listener())
             .callback(move |event| {
                 if event.kind() == SampleKind::Delete {
@@ -64,11 +69,15 @@ impl Session {
         Ok(this)
     }
 
-    pub(super) fn trusted(network: &Network) -> zenoh::Result<Self> {
-        Self::new(open(network, "tcp", &network.listen, &network.connect)?, None)
+    pub(super) fn trusted(network: &Network, is_open: mpsc::Sender<()>) -> zenoh::Result<Self> {
+        Self::new(open(network, "tcp", &network.listen, &network.connect)?, None, is_open)
     }
 
-    pub(super) fn encrypted(network: &Network, handshake: Handshake) -> zenoh::Result<Self> {
+    pub(super) fn encrypted(
+        network: &Network,
+        handshake: Handshake,
+        is_open: mpsc::Sender<()>,
+    ) -> zenoh::Result<Self> {
         let mut tunnel = Tunnel::new(handshake, lease(network))?;
         let listen: Vec<_> =
             network.listen.iter().map(|_| tunnel.new_path()).collect::<Result<_, _>>()?;
@@ -78,7 +87,7 @@ impl Session {
         let listening = (network.listen.iter().zip(&listen))
             .try_for_each(|(address, path)| tunnel.listen(address, path))
             .and_then(|()| tunnel.remove_folder());
-        let session = Self::new(zenoh, Some(tunnel))?;
+        let session = Self::new(zenoh, Some(tunnel), is_open)?;
         Ok(listening.map(|()| session)?)
     }
 }

@@ -48,11 +48,11 @@ impl Subscriber {
         let cannot =
             move |why: zenoh::Error| refuse(format_args!("{title} cannot be subscribed to: {why}"));
         let session = topic.network.open(tensor.map_or(0, |it| it.bytes()))?;
-        let mut dialler =
+        let dialler =
             session.map(|it| remote::Dialler::new(it, &topic.name)).transpose().map_err(&cannot)?;
         let (this, end, (is_wanted, dropped)) =
             (Arc::clone(self), Arc::clone(self) as Arc<dyn End>, mpsc::channel());
-        let mut attempt = move |this: &Self| match topic
+        let attempt = move |this: &Self| match topic
             .network
             .is_local
             .then(|| local::connect(&topic.socket()))
@@ -60,7 +60,7 @@ impl Subscriber {
             .flatten()
         {
             Some(stream) => Ok(local::open(stream, &end).map(|it| this.state.lock().reader = it)?),
-            None => dialler.as_mut().map_or(Ok(()), |it| it.dial(&end)),
+            None => dialler.as_ref().map_or(Ok(()), |it| it.dial(&end)),
         };
         let thread = spawn("connect", move || {
             loop {

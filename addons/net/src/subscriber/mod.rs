@@ -6,7 +6,7 @@ mod protocol;
 use std::collections::VecDeque;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 pub(crate) use connector::Connector;
 use hsdk_core::dynamic::TensorInfo;
@@ -32,6 +32,8 @@ struct State {
     /// It outlasts those. To refuse the samples that are still under way would close the connection before the farewell.
     expected: Option<Expected>,
     connection: Option<Connection>,
+    /// Its link at the end of the session, until that is flushed.
+    leaving: Option<Arc<Link>>,
     /// That of the latest connection on this machine.
     reader: Weak<Reader>,
     queue: VecDeque<Arrived>,
@@ -187,18 +189,19 @@ impl EventSource for Subscriber {
     }
 
     fn end(&self, outcome: Result<Outcome, &Error>) {
-        let (connection, has_finished) = {
-            let mut state = self.state.lock();
-            state.terms = None;
-            (state.connection.take(), state.has_finished)
-        };
-        let Some(Connection { link, .. }) = connection else { return };
+        let state = &mut *self.state.lock();
+        (state.terms, state.leaving) = (None, state.connection.take().map(|it| it.link));
+        let Some(link) = &state.leaving else { return };
         match outcome {
             // The publisher may have admitted it, although the answer has not come.
-            Ok(_) if has_finished => link.send_last(Kind::Leave, Vec::new()),
-            _ => farewell(&link, outcome),
+            Ok(_) if state.has_finished => link.send(Header::new(Kind::Leave, 0)),
+            _ => farewell(link, outcome),
         }
-        link.flush(Instant::now() + Duration::from_secs(1));
+    }
+
+    fn flush(&self, deadline: Instant) {
+        let leaving = self.state.lock().leaving.take();
+        leaving.iter().for_each(|it| it.flush(deadline));
     }
 
     fn links(&self) -> Vec<LinkReport> {

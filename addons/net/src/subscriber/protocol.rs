@@ -108,6 +108,8 @@ impl Subscriber {
                     connection.link.send(Header::new(Kind::Leave, 0));
                 }
             }
+            // `Link::flush` repeats it.
+            Kind::Hello => {}
             kind @ (Kind::Sample | Kind::SharedSample | Kind::End) if is_next => {
                 state.report.dropped = state
                     .report

@@ -21,6 +21,7 @@ crate::tests! {
         a_stop_ends_the_run_and_frees_the_address,
         a_stop_comes_behind_the_frames_while_the_topic_starts_again,
         a_stop_waits_for_a_slow_peer,
+        a_network_opens_again_while_it_closes,
         other_topics_of_the_network_start_and_stop,
         the_others_go_on_when_the_frozen_one_is_given_up,
     ],
@@ -127,6 +128,19 @@ fn a_stop_waits_for_a_slow_peer() {
         slow.signal(Signal::CONT);
         let ending = slow.expect("ended");
         assert!(ending.starts_with("stopped"), "{ending}");
+    }
+}
+
+fn a_network_opens_again_while_it_closes() {
+    for place in places() {
+        let pair = Pair::new(&place, 1);
+        let _frozen = pair.block(&place);
+        pair.publisher.control().request_stop();
+        sleep(Duration::from_secs(2));
+        let (_again, frames) = publish::<Pinned>(Topic::new(&place.name).on(&pair.network), 3, 1);
+        let (_subscriber, received) = subscribe::<Pinned>(place.subscriber(), 3);
+        frames.send(frame(0, 3)).unwrap();
+        assert_eq!(checked(&received.receive().unwrap()), 0);
     }
 }
 

@@ -9,22 +9,28 @@ use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
 use hsdk_core::prelude::*;
-use hsdk_core::{Code, Outcome, Session};
-use hsdk_net::{Publish, Topic};
+use hsdk_core::{Code, Outcome, Receiver, Session};
+use hsdk_net::{Network, Publish, Subscribe, Topic};
 
-use crate::kit::{Place, Row, Way, end, eventually, fails, start, subscribe};
+use crate::kit::{Place, Row, Way, await_links, end, eventually, fails, publish, start, subscribe};
 
 crate::tests! {
     each_way: [],
-    once: [a_stop_overtakes_the_frame, a_failure_overtakes_the_frame],
+    once: [
+        a_stop_overtakes_the_frame,
+        a_failure_overtakes_the_frame,
+        a_stop_does_not_overtake_the_subscribers_hello,
+        a_failure_does_not_overtake_the_publishers_hello,
+        a_failure_does_not_overtake_a_subscribers_leave,
+    ],
 }
 
 const BYTES_PER_SECOND: u32 = 3 << 20;
 /// It takes twelve seconds.
 const LENGTH: usize = 3 * BYTES_PER_SECOND as usize;
 
-/// Carries one connection to the publisher. Gives the place for its subscriber, and the bytes that have gone there.
-fn slow_link(place: &Place) -> (Place, Arc<AtomicU32>) {
+/// Carries one connection to the publisher. Gives the address for its subscriber, and the bytes that have gone there.
+fn slow_link(place: &Place) -> (SocketAddr, Arc<AtomicU32>) {
     let publisher: SocketAddr = place.address.as_ref().unwrap().parse().unwrap();
     let listener = TcpListener::bind((publisher.ip(), 0)).unwrap();
     let (address, carried) = (listener.local_addr().unwrap(), Arc::new(AtomicU32::new(0)));
@@ -43,13 +49,13 @@ fn slow_link(place: &Place) -> (Place, Arc<AtomicU32>) {
         }
         to.shutdown(Shutdown::Write)
     });
-    (Place { address: Some(address.to_string()), ..place.clone() }, carried)
+    (address, carried)
 }
 
-/// Emits a frame when it is first notified, and fails the next time.
+/// Emits a frame of that length when it is first notified, and fails the next time.
 #[operator(trigger = on_notified(self.0))]
-#[output(output: Row, shape = [LENGTH], keep_contents)]
-struct OneFrame(Notifier);
+#[output(output: Row, shape = [self.1], keep_contents)]
+struct OneFrame(Notifier, usize);
 
 impl Compute for OneFrame {
     fn compute(&mut self, mut io: OneFramePorts<'_>, cx: &mut Activation<'_>) -> Result<()> {
@@ -62,40 +68,116 @@ impl Compute for OneFrame {
     }
 }
 
-fn publish_one(topic: Topic, next: &Notifier) -> Session {
-    start(graph! {
-        let source = OneFrame(next.clone());
-        let publish = Publish::new(topic);
+fn publish_one(topic: Topic, length: usize) -> (Session, Notifier) {
+    let next = Notifier::new(2);
+    let graph = graph! {
+        let source = OneFrame(next.clone(), length);
+        let publish = Publish::new(topic).subscribers(0);
         source -> publish;
-    })
+    };
+    (start(graph), next)
 }
 
-/// Calls `then` with the publisher, its source's notifier and the subscriber, once the frame is under way.
-fn with_a_frame_under_way(then: fn(Session, &Notifier, Session)) {
+/// The way from the near host to the far one is slow.
+struct Hosts {
+    near: Network,
+    far: Network,
+    carried: Arc<AtomicU32>,
+    publisher: Session,
+    next: Notifier,
+    subscriber: Session,
+    _frames: Receiver<Row>,
+}
+
+impl Hosts {
+    fn new(place: &Place) -> Self {
+        let near = place.network().listen(place.address.as_ref().unwrap());
+        let (publisher, next) = publish_one(Topic::new("large").on(&near), LENGTH);
+        let (address, carried) = slow_link(place);
+        let far = place.network().connect(address.to_string());
+        let (subscriber, frames) = subscribe(Topic::new("large").on(&far), LENGTH);
+        await_links(&subscriber, 1);
+        Self { near, far, carried, publisher, next, subscriber, _frames: frames }
+    }
+
+    fn begin_frame(&self) {
+        self.next.post().unwrap();
+        eventually(|| self.carried.load(Relaxed) > 1 << 20);
+    }
+
+    /// The near and the far one.
+    fn small_topics(&self) -> [Topic; 2] {
+        [&self.near, &self.far].map(|it| Topic::new("small").on(it))
+    }
+}
+
+fn with_and_without_tls(test: fn(Hosts)) {
     std::thread::scope(|scope| {
         for place in [Way::Remote, Way::Encrypted].map(Place::new) {
-            scope.spawn(move || {
-                let (next, (far, carried)) = (Notifier::new(2), slow_link(&place));
-                let publisher = publish_one(place.publisher(), &next);
-                next.post().unwrap();
-                let (subscriber, _frames) = subscribe::<Pinned>(far.subscriber(), LENGTH);
-                eventually(|| carried.load(Relaxed) > 1 << 20);
-                then(publisher, &next, subscriber);
-            });
+            scope.spawn(move || test(Hosts::new(&place)));
         }
     });
 }
 
 fn a_stop_overtakes_the_frame() {
-    with_a_frame_under_way(|publisher, _, subscriber| {
-        publisher.control().request_stop();
-        assert_eq!([subscriber, publisher].map(|it| end(it).outcome), [Outcome::Stopped; 2]);
+    with_and_without_tls(|hosts| {
+        hosts.begin_frame();
+        hosts.publisher.control().request_stop();
+        let outcomes = [hosts.subscriber, hosts.publisher].map(|it| end(it).outcome);
+        assert_eq!(outcomes, [Outcome::Stopped; 2]);
     });
 }
 
 fn a_failure_overtakes_the_frame() {
-    with_a_frame_under_way(|_publisher, next, subscriber| {
-        next.post().unwrap();
-        fails(subscriber, Code::PeerFailed, &["has failed", "the camera is unplugged"]);
+    with_and_without_tls(|hosts| {
+        hosts.begin_frame();
+        hosts.next.post().unwrap();
+        fails(hosts.subscriber, Code::PeerFailed, &["has failed", "the camera is unplugged"]);
+    });
+}
+
+fn a_stop_does_not_overtake_the_subscribers_hello() {
+    with_and_without_tls(|hosts| {
+        hosts.begin_frame();
+        let [near, far] = hosts.small_topics();
+        let (publisher, _frames) = publish::<Pinned>(far, 3, 1);
+        let (subscriber, _received) = subscribe::<Pinned>(near, 3);
+        // Nothing shows when it has called.
+        sleep(Duration::from_secs(3));
+        subscriber.stop().unwrap();
+        assert_eq!(end(publisher).outcome, Outcome::Stopped);
+    });
+}
+
+fn a_failure_does_not_overtake_the_publishers_hello() {
+    with_and_without_tls(|hosts| {
+        hosts.begin_frame();
+        let [near, far] = hosts.small_topics();
+        let (publisher, next) = publish_one(near, 3);
+        let (subscriber, _received) = subscribe::<Pinned>(far.wait_for_return(), 3);
+        await_links(&publisher, 1);
+        (0..2).for_each(|_| next.post().unwrap());
+        eventually(|| subscriber.control().report().links[0].gaps == 1);
+        assert_eq!(subscriber.stop().unwrap().outcome, Outcome::Stopped);
+    });
+}
+
+fn a_failure_does_not_overtake_a_subscribers_leave() {
+    with_and_without_tls(|hosts| {
+        let ([near, far], next) = (hosts.small_topics(), Notifier::new(2));
+        let ((publisher, frames), (outlet, received)) =
+            (publish::<Pinned>(far, 3, 1), Outlet::new());
+        let subscriber = start(graph! {
+            let subscribe = Subscribe::<u32, Dyn1>::new(near, [3]);
+            let sink = outlet;
+            let unrelated = OneFrame(next.clone(), 3);
+            subscribe -> sink;
+        });
+        await_links(&subscriber, 1);
+        hosts.begin_frame();
+        drop(frames);
+        assert_eq!(received.count(), 0);
+        (0..2).for_each(|_| next.post().unwrap());
+        assert_eq!(end(publisher).outcome, Outcome::Completed);
     });
 }

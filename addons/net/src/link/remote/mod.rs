@@ -3,22 +3,23 @@
 //! | Key | Is |
 //! |---|---|
 //! | `hsdk/topics/TOPIC/PUBLISHER` | a liveliness token, which lasts as long as the publisher |
-//! | `hsdk/calls/PUBLISHER/CALL` | one that opens a connection, and lasts as long as its subscriber |
+//! | `hsdk/calls/PUBLISHER/CALL` | one that opens a connection |
 //! | `hsdk/up/PUBLISHER/CALL`, `hsdk/down/CALL` | the messages to the publisher, and from it. An empty one closes the connection |
 //!
-//! Each side subscribes before it declares its token, so whoever sees that can be heard. The end of a token overtakes messages, so each
-//! side keeps its token until its peers have closed their connections.
+//! Each side subscribes before it declares its token, so whoever sees that can be heard. The end of a token overtakes messages. So a
+//! call's token lasts until the publisher's empty message has come, and the publisher's until all its calls have ended. The end of a call
+//! thus also shows that none of its samples fills a socket any more.
 
 mod sender;
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::io::Read;
-use std::sync::Arc;
+use std::io::{self, Read};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 pub(super) use sender::Route;
 use sender::Sender;
 use zenoh::Wait;
@@ -67,25 +68,30 @@ fn deliver(inbound: &Inbound, sample: &Sample) {
     });
 }
 
-/// Does not wait for that.
-fn drop_when_closed(
+/// Leaves that to a thread, for which the session waits a while when it closes.
+fn drop_after(
     session: &Session,
-    connections: Vec<Arc<Inbound>>,
+    wait: impl FnOnce() + Send + 'static,
     declared: impl Send + 'static,
-) {
-    if !connections.iter().all(|it| it.is_over()) {
-        let in_use = Arc::clone(&session.zenoh);
-        let _ = spawn("close", move || {
-            connections.iter().for_each(|it| it.await_over());
-            drop((declared, in_use));
-        });
-    }
+) -> io::Result<()> {
+    let in_use = Arc::clone(&session.zenoh);
+    let work = move || {
+        wait();
+        drop((declared, in_use));
+    };
+    spawn("close", work).map(drop)
+}
+
+#[derive(Default)]
+struct Calls {
+    open: Mutex<HashMap<String, Arc<Inbound>>>,
+    ended: Condvar,
 }
 
 /// Takes connections to a publisher until it is dropped.
 pub(crate) struct Listener {
     declared: Option<(LivelinessToken, [Subscriber<()>; 2])>,
-    calls: Arc<Mutex<HashMap<String, Arc<Inbound>>>>,
+    calls: Arc<Calls>,
     session: Arc<Session>,
 }
 
@@ -95,22 +101,23 @@ impl Listener {
         topic: &str,
         end: Arc<dyn End>,
     ) -> zenoh::Result<Self> {
-        let (id, calls) = (unique(), Arc::new(Mutex::new(HashMap::<String, Arc<Inbound>>::new())));
+        let (id, calls) = (unique(), Arc::<Calls>::default());
         let ([known, answered], own) =
             ([&calls; 2].map(Arc::clone), Arc::downgrade(&session.zenoh));
         let zenoh = &session.zenoh.session;
         let messages =
             zenoh.declare_subscriber(format!("hsdk/up/{id}/*")).callback(move |sample| {
                 if let Some(inbound) =
-                    last_part(&sample).and_then(|call| known.lock().get(call).cloned())
+                    last_part(&sample).and_then(|call| known.open.lock().get(call).cloned())
                 {
                     deliver(&inbound, &sample);
                 }
             });
         let answer = move |sample: Sample| {
-            let (call, mut calls) = (last_part(&sample)?, answered.lock());
+            let (call, mut calls) = (last_part(&sample)?, answered.open.lock());
             if sample.kind() == SampleKind::Delete {
                 calls.remove(call)?.deliver(Event::Closed);
+                answered.ended.notify_all();
             } else if calls.len() < MAX_CALLS && !calls.contains_key(call) {
                 let sender = Sender::new(own.upgrade()?, format!("hsdk/down/{call}")).ok()?;
                 calls.insert(call.into(), sender.open(&end, |_| ()).ok()?);
@@ -129,17 +136,19 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        let connections = self.calls.lock().values().cloned().collect();
-        drop_when_closed(&self.session, connections, self.declared.take());
+        if !self.calls.open.lock().is_empty() {
+            let calls = Arc::clone(&self.calls);
+            let wait = move || calls.ended.wait_while(&mut calls.open.lock(), |it| !it.is_empty());
+            let _ = drop_after(&self.session, wait, self.declared.take());
+        }
     }
 }
 
 /// Watches a topic for its publishers, and connects to one.
 pub(crate) struct Dialler {
-    /// What the latest connection has declared.
-    call: Option<(LivelinessToken, Subscriber<()>)>,
     seen: Arc<Mutex<Seen>>,
-    watch: Option<Subscriber<()>>,
+    /// Its calls need it until they are over.
+    watch: Arc<Subscriber<()>>,
     session: Arc<Session>,
 }
 
@@ -147,7 +156,8 @@ pub(crate) struct Dialler {
 struct Seen {
     /// The latest last.
     publishers: Vec<String>,
-    called: Option<(String, Arc<Inbound>)>,
+    /// Each call that is not over, by its publisher.
+    calls: Vec<(String, Weak<Inbound>)>,
 }
 
 impl Dialler {
@@ -159,8 +169,9 @@ impl Dialler {
             seen.publishers.retain(|it| it != id);
             if sample.kind() == SampleKind::Put && seen.publishers.len() < MAX_CALLS {
                 seen.publishers.push(id.into());
-            } else if let Some((_, inbound)) = seen.called.take_if(|it| it.0 == id) {
-                inbound.deliver(Event::Closed);
+            } else {
+                let calls = seen.calls.iter().filter(|it| it.0 == id);
+                calls.filter_map(|it| it.1.upgrade()).for_each(|it| it.deliver(Event::Closed));
             }
         };
         let watch = (session.zenoh.session)
@@ -169,12 +180,11 @@ impl Dialler {
             .history(true)
             .callback(note)
             .wait()?;
-        Ok(Self { call: None, seen, watch: Some(watch), session })
+        Ok(Self { seen, watch: watch.into(), session })
     }
 
     /// Does nothing if there is no publisher.
-    pub(crate) fn dial(&mut self, end: &Arc<dyn End>) -> zenoh::Result<()> {
-        self.call = None;
+    pub(crate) fn dial(&self, end: &Arc<dyn End>) -> zenoh::Result<()> {
         let (Some(publisher), call) = (self.seen.lock().publishers.last().cloned(), unique())
         else {
             return Ok(());
@@ -193,21 +203,20 @@ impl Dialler {
         let (down, up) = (format!("hsdk/down/{call}"), format!("hsdk/up/{publisher}/{call}"));
         let messages = zenoh.session.declare_subscriber(down).callback(receive).wait()?;
         let token = format!("hsdk/calls/{publisher}/{call}");
-        self.call = Some((zenoh.session.liveliness().declare_token(token).wait()?, messages));
+        let token = zenoh.session.liveliness().declare_token(token).wait()?;
 
         let sender = Sender::new(Arc::clone(zenoh), up)?;
-        let mut seen = self.seen.lock();
-        if seen.publishers.contains(&publisher) {
+        let opened = {
+            let mut seen = self.seen.lock();
+            if !seen.publishers.contains(&publisher) {
+                return Ok(());
+            }
             let opened = sender.open(end, |it| _ = inbound.set(Arc::clone(it)))?;
-            seen.called = Some((publisher, opened));
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Dialler {
-    fn drop(&mut self) {
-        let connection = self.seen.lock().called.iter().map(|it| Arc::clone(&it.1)).collect();
-        drop_when_closed(&self.session, connection, (self.call.take(), self.watch.take()));
+            seen.calls.retain(|it| it.1.strong_count() > 0);
+            seen.calls.push((publisher, Arc::downgrade(&opened)));
+            opened
+        };
+        let declared = (token, messages, Arc::clone(&self.watch));
+        Ok(drop_after(&self.session, move || opened.await_over(), declared)?)
     }
 }

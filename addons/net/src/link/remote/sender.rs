@@ -13,7 +13,7 @@ use zenoh::bytes::ZBytes;
 use zenoh::key_expr::KeyExpr;
 use zenoh::qos::{CongestionControl, Priority};
 
-use crate::link::{End, Inbound, Transport};
+use crate::link::{End, Inbound, Outgoing, Payload, Transport};
 use crate::network::Zenoh;
 use crate::wire::{Header, Kind};
 
@@ -31,6 +31,8 @@ pub(in crate::link) struct Route {
     key: KeyExpr<'static>,
     /// The number and the bytes of each.
     under_way: Mutex<VecDeque<(u64, usize)>>,
+    /// The messages about the connection and the run, in their order. To get one twice does no harm.
+    notices: Mutex<Vec<ZBytes>>,
 }
 
 fn joined(header: &Header, body: Bytes) -> ZBytes {
@@ -46,6 +48,7 @@ impl Sender {
             zenoh: Arc::downgrade(&zenoh),
             key: key.try_into()?,
             under_way: Mutex::default(),
+            notices: Mutex::default(),
         };
         Ok(Self { zenoh, route: route.into() })
     }
@@ -86,8 +89,8 @@ impl Transport for Sender {
         if header.kind() != Kind::Sample {
             return false;
         }
-        let (bytes, _turn) = (Header::BYTES + body.len(), self.zenoh.turn.lock());
-        if self.zenoh.under_way.load(Relaxed) + bytes > SURE_TO_FIT {
+        let (bytes, turn) = (Header::BYTES + body.len(), self.zenoh.turn.try_lock());
+        if turn.is_none() || self.zenoh.under_way.load(Relaxed) + bytes > SURE_TO_FIT {
             return false;
         }
         self.count(header, bytes);
@@ -111,13 +114,25 @@ impl Route {
         }
     }
 
-    /// Sends a small message ahead of all that is not yet in the socket, even amid a frame. Rather than wait, Zenoh drops it.
-    pub(in crate::link) fn overtake(&self, header: &Header, body: Bytes) {
+    pub(in crate::link) fn keep_if_notice(&self, message: &Outgoing) {
+        use Kind::{Complete, Failed, Hello, Leave, Stop};
+        if let (Hello | Leave | Complete | Stop | Failed, Payload::Bytes(body)) =
+            (message.header.kind(), &message.payload)
+        {
+            self.notices.lock().push(joined(&message.header(body), body.clone()));
+        }
+    }
+
+    /// Sends them all ahead of what is not yet in the socket, even amid a frame. Rather than wait, Zenoh drops them.
+    pub(in crate::link) fn repeat_notices(&self) {
         let Some(zenoh) = self.zenoh.upgrade() else { return };
-        let _ = (zenoh.session.put(&self.key, joined(header, body)))
-            .priority(Priority::InteractiveHigh)
-            .congestion_control(CongestionControl::Drop)
-            .wait();
+        let notices = std::mem::take(&mut *self.notices.lock());
+        for notice in notices {
+            let _ = (zenoh.session.put(&self.key, notice))
+                .priority(Priority::InteractiveHigh)
+                .congestion_control(CongestionControl::Drop)
+                .wait();
+        }
     }
 }
 
@@ -129,41 +144,52 @@ impl Drop for Route {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::mpsc;
+
     use super::*;
     use crate::Network;
-    use crate::link::{Event, Link, Outgoing, Payload};
+    use crate::link::Event;
+    use crate::link::remote::Listener;
     use crate::wire::Expected;
 
-    struct Opened(Mutex<Option<Link>>);
-
-    impl End for Opened {
+    impl End for mpsc::Sender<Event> {
         fn expected(&self) -> Expected {
             Expected::None
         }
 
         fn handle(&self, _: u64, event: Event) {
-            if let Event::Opened(link) = event {
-                *self.0.lock() = Some(link);
-            }
+            let _ = self.send(event);
         }
     }
 
-    /// They may still fill the socket of a frozen peer.
+    /// Although both sides have closed, they may still fill the socket of a link that is then cut.
     #[test]
-    fn the_samples_of_a_dropped_link_are_under_way_until_the_peer_closes_too() {
+    fn samples_are_under_way_until_their_call_has_ended() {
+        const CALL: &str = "0123456789abcdef";
         let session = Network::new().trusted().listen("127.0.0.1:0").open(0).unwrap().unwrap();
-        let sender = |key: &str| Sender::new(Arc::clone(&session.zenoh), key.into()).unwrap();
-        let (large, mut small, end) = (sender("a"), sender("b"), Arc::new(Opened(None.into())));
-        let (route, sample) = (Arc::downgrade(&large.route), Header::new(Kind::Sample, 0));
-        let inbound = large.open(&(Arc::clone(&end) as _), |_| ()).unwrap();
-        let payload = Payload::Bytes(vec![0; SURE_TO_FIT].into());
-        end.0.lock().take().unwrap().send(Outgoing { payload, ..sample.into() });
-        // Its thread has ended once it has let go of these.
-        while Arc::strong_count(&inbound.shared) > 1 {
+        let (zenoh, (end, events)) = (&session.zenoh.session, mpsc::channel());
+        let topics = zenoh.liveliness().declare_subscriber("hsdk/topics/**").wait().unwrap();
+        let _listener = Listener::new(Arc::clone(&session), "large", Arc::new(end)).unwrap();
+        let publisher = topics.recv().unwrap().key_expr().replace("hsdk/topics/large/", "");
+        let call =
+            zenoh.liveliness().declare_token(format!("hsdk/calls/{publisher}/{CALL}")).wait();
+        let Ok(Event::Opened(link)) = events.recv() else { panic!("it has not opened") };
+        let (shared, sample) = (Arc::downgrade(&link.shared), Header::new(Kind::Sample, 0));
+        link.send(Outgoing {
+            payload: Payload::Bytes(vec![0; SURE_TO_FIT].into()),
+            ..sample.into()
+        });
+        drop(link);
+        zenoh.put(format!("hsdk/up/{publisher}/{CALL}"), ZBytes::new()).wait().unwrap();
+        assert!(matches!(events.recv(), Ok(Event::Closed)));
+        // Until its thread has ended.
+        while shared.strong_count() > 1 {
             std::thread::yield_now();
         }
+
+        let mut small = Sender::new(Arc::clone(&session.zenoh), "small".into()).unwrap();
         assert!(!small.try_send(&sample, &[], None));
-        inbound.deliver(Event::Closed);
-        assert!(route.upgrade().is_none() && small.try_send(&sample, &[], None));
+        drop(call);
+        assert!(small.try_send(&sample, &[], None));
     }
 }
