@@ -5,10 +5,11 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::{mem, ptr, thread};
 
 use anyhow::{Context, Result, bail};
+use hsdk_core::Control;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
@@ -18,6 +19,7 @@ use tempfile::TempPath;
 pub struct Staged {
     destination: PathBuf,
     temporary: Temporary,
+    run: mpsc::Sender<Control>,
 }
 
 impl Staged {
@@ -39,8 +41,9 @@ impl Staged {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        let staged = Self { destination, temporary: Temporary::default() };
-        staged.temporary.remove_on_signal()?;
+        let (run, runs) = mpsc::channel();
+        let staged = Self { destination, temporary: Temporary::default(), run };
+        staged.temporary.remove_on_signal(runs)?;
 
         let file =
             staged.temporary.create(staged.destination.parent().unwrap_or(Path::new(".")))?;
@@ -48,6 +51,11 @@ impl Staged {
             file.set_permissions(permissions)?;
         }
         Ok((file, staged))
+    }
+
+    /// Has the next SIGINT or SIGTERM interrupt that run, which must then drop this. Any other signal removes the file and ends the process.
+    pub fn interrupt_on_signal(&self, run: Control) {
+        let _ = self.run.send(run);
     }
 
     /// Puts it in its destination's place.
@@ -108,14 +116,18 @@ impl Temporary {
         Ok(file)
     }
 
-    /// Signals run no destructors. Asking the pipeline to stop would not do either, since its source
+    /// Signals run no destructors. Asking the pipeline to stop would not always do, since its source
     /// may be waiting on a pipe.
-    fn remove_on_signal(&self) -> io::Result<()> {
+    fn remove_on_signal(&self, runs: mpsc::Receiver<Control>) -> io::Result<()> {
         let fatal = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
         let mut signals = Signals::new(fatal)?;
         let temporary = self.clone();
         thread::Builder::new().spawn(move || {
             for signal in &mut signals {
+                if let Some(run) = runs.try_recv().ok().filter(|_| signal != SIGHUP) {
+                    run.request_interruption();
+                    continue;
+                }
                 let mut path = temporary.lock();
                 *path = None;
                 let _ = emulate_default_handler(signal);

@@ -8,6 +8,7 @@ use std::path::Path;
 use crate::Staged;
 use crate::media::Kind;
 use anyhow::{Context, Result, ensure};
+use hsdk_core::Control;
 use image::ImageFormat;
 
 /// Where the results go, at one byte per pixel.
@@ -42,6 +43,13 @@ impl Output {
     /// Adds to it.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         (&self.file).write_all(bytes).with_context(|| format!("cannot write {}", self.name))
+    }
+
+    /// See [`Staged::interrupt_on_signal`]. Without a staged file, the run catches the signals itself.
+    pub fn interrupt_on_signal(&self, run: Control) {
+        if let Some(staged) = &self.staged {
+            staged.interrupt_on_signal(run);
+        }
     }
 
     /// Declares the output complete.

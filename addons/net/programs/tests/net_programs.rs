@@ -1,9 +1,11 @@
 //! Runs `relay` as a user would. `HSDK_TEST_BACKEND` and `HSDK_TEST_PROGRAMS` are as for the other examples.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::{TempDir, tempdir};
 
 /// Groups that are started apart find each other by one name.
@@ -111,8 +113,8 @@ fn its_plan_shows_the_groups_and_their_edges() {
     }
 }
 
-#[test]
-fn a_signal_to_the_server_leaves_the_old_output() {
+/// Signals all processes of the server or of the laptop, as a terminal does. A test in the background may have SIGINT ignored.
+fn interrupt(host: usize) {
     let (folder, video) = with_video("W16 H9 Cmono", 16 * 9);
     let frames = &video[video.len() - 12 * (6 + 16 * 9)..];
     fs::write(folder.path().join("long.y4m"), [&video[..], &frames.repeat(20_000)].concat())
@@ -121,7 +123,11 @@ fn a_signal_to_the_server_leaves_the_old_output() {
     let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let _turn = NAME.lock();
     let start = |arguments: String| {
-        program("relay", &folder, &arguments).stderr(Stdio::piped()).spawn().unwrap()
+        program("relay", &folder, &arguments)
+            .process_group(0)
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     };
     let server = start(format!("in.y4m - --only gpu --trusted --listen {address}"));
     let laptop =
@@ -133,11 +139,7 @@ fn a_signal_to_the_server_leaves_the_old_output() {
         std::thread::sleep(std::time::Duration::from_millis(10));
         fs::read_dir(&folder).unwrap().flatten().any(is_begun)
     });
-    rustix::process::kill_process(
-        rustix::process::Pid::from_child(&server),
-        rustix::process::Signal::TERM,
-    )
-    .unwrap();
+    kill_process_group(Pid::from_child([&server, &laptop][host]), Signal::TERM).unwrap();
     for run in [server, laptop].map(|it| it.wait_with_output().unwrap()) {
         assert!(
             has_begun && !run.status.success() && told(&run).contains("the run was interrupted"),
@@ -146,4 +148,10 @@ fn a_signal_to_the_server_leaves_the_old_output() {
         );
     }
     assert_eq!(fs::read(folder.path().join("out.y4m")).unwrap(), b"old");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
+}
+
+#[test]
+fn a_signal_on_either_host_interrupts_both_and_leaves_the_old_output() {
+    (0..2).for_each(interrupt);
 }

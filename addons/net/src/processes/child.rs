@@ -37,12 +37,13 @@ impl Launch {
         Some(Self { id: id.into(), group: rest.strip_prefix(name)?.strip_prefix(':')?.into() })
     }
 
-    pub(super) fn run(&self, plan: Result<Plan, Error>) -> ! {
+    pub(super) fn run(&self, plan: Result<Plan, Error>, started: impl FnOnce(Control)) -> ! {
         let Ok(Some(launcher)) = local::connect(&Self::socket(&self.id)) else {
             warn(format_args!("process group `{}` ends, since its launcher has gone", self.group));
+            drop((plan, started));
             std::process::exit(1);
         };
-        let (launcher, (started, controls)) =
+        let (launcher, (sender, controls)) =
             (Arc::new(launcher), std::sync::mpsc::channel::<Control>());
         let own_end = Arc::clone(&launcher);
         // The launcher sends a byte to interrupt the run. It closes its side to stop it, and so does its death.
@@ -61,7 +62,11 @@ impl Launch {
             std::process::exit(1);
         });
         let plan = plan.and_then(|plan| watcher.map(|_| plan).map_err(crate::network::refuse));
-        let account = match plan.and_then(|it| it.run_with(|control| _ = started.send(control))) {
+        let started = |control: Control| {
+            let _ = sender.send(control.clone());
+            started(control);
+        };
+        let account = match plan.and_then(|it| it.run_with(started)) {
             Ok(report) => {
                 report.cleanup_errors.iter().for_each(warn);
                 let outcome = OUTCOMES

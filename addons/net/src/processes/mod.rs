@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hsdk_core::dynamic::{BoxedOperator, Carries};
-use hsdk_core::{Code, Error, Graph, Options, Plan, ProcessEdge, WhenFull};
+use hsdk_core::{Code, Control, Error, Graph, Options, Plan, ProcessEdge, WhenFull};
 pub use reports::{GroupReport, Reports};
 
 use crate::network::Network;
@@ -86,6 +86,16 @@ impl Processes {
     /// If one group fails or dies, the others are stopped, and the error is that of the cause. SIGINT and SIGTERM complete the run. A
     /// program can launch only once.
     pub fn launch(&self, graph: Graph, options: Options) -> Result<Reports, Error> {
+        self.launch_with(graph, options, drop)
+    }
+
+    /// The same. In each group's process it gives `started` that session's control.
+    pub fn launch_with(
+        &self,
+        graph: Graph,
+        options: Options,
+        started: impl FnOnce(Control),
+    ) -> Result<Reports, Error> {
         if let Some(launch) = child::Launch::of_this_process(&self.name) {
             // Several runs of one program must not meet, unless one of its groups has to be found.
             let name = if self.elsewhere.is_empty() {
@@ -93,7 +103,8 @@ impl Processes {
             } else {
                 self.name.clone()
             };
-            launch.run(Self { name, ..self.clone() }.compile(&launch.group, graph, options));
+            launch
+                .run(Self { name, ..self.clone() }.compile(&launch.group, graph, options), started);
         }
         if self.name.len() > 60 {
             return Err(crate::network::refuse(format_args!(

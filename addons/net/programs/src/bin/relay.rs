@@ -79,7 +79,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let output = is_writer
         .then(|| Output::create(&arguments.output, Kind::Y4m).map(Arc::new))
         .transpose()?;
-    let writer = Committing(output.map(|it| (Writer::new(Arc::clone(&it), &video), it)));
+    let writer = Committing(output.clone().map(|it| (Writer::new(Arc::clone(&it), &video), it)));
     let graph = if video.is_wide() {
         pipeline::<u16>(video, writer)
     } else {
@@ -89,7 +89,9 @@ fn run(arguments: &Arguments) -> Result<()> {
         return arguments.run.show(&graph.compile(arguments.run.options())?);
     }
 
-    let reports = processes.launch(graph, arguments.run.options())?;
+    // A writer that a signal ended at once would count as dead on the other host.
+    let started = move |run| output.map_or((), |it| it.interrupt_on_signal(run));
+    let reports = processes.launch_with(graph, arguments.run.options(), started)?;
     if arguments.report {
         tell(&reports);
     }
