@@ -186,7 +186,7 @@ impl Publisher {
         match message.header.kind() {
             Kind::Taken if (peer.taken..=peer.report.samples).contains(&number) => {
                 (peer.taken, peer.moved_at) = (number, Instant::now());
-                peer.link.note_taken(number);
+                peer.link.note_arrived(number);
                 if let Some(waiting) = peer.waiting.take() {
                     peer.offer(waiting);
                 }
@@ -247,6 +247,7 @@ impl Peer {
 
     fn send(&mut self, mut sample: Outgoing) {
         (sample.header.number, sample.header.dropped) = (self.report.samples, self.report.dropped);
+        sample.header.slot = self.taken;
         if let Payload::Shared(memory, kept) = &sample.payload {
             (sample.header.slot, sample.has_descriptor) =
                 (memory.id(), self.known.insert(memory.id()));

@@ -202,8 +202,9 @@ impl Link {
         }
     }
 
-    pub(crate) fn note_taken(&self, samples: u64) {
-        self.shared.route.iter().for_each(|it| it.note_arrived(samples));
+    /// The samples or the `Taken`s whose numbers are below this have arrived.
+    pub(crate) fn note_arrived(&self, below: u64) {
+        self.shared.route.iter().for_each(|it| it.note_arrived(below));
     }
 
     /// A last message, which the samples that are still queued must not hold up.

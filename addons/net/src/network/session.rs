@@ -33,9 +33,10 @@ pub(crate) struct Session {
 /// For the threads of its connections. A frozen peer can block them, so they do not keep the session open.
 pub(crate) struct Zenoh {
     pub(crate) session: zenoh::Session,
-    /// The bytes of all samples that it has sent, and that are not known to have arrived.
+    /// The bytes of all samples and `Taken`s that it has sent, and that are not known to have arrived.
     pub(crate) under_way: AtomicUsize,
-    /// Held to add to those, and through a `put` that must not block, so that no large sample gets ahead of it.
+    /// Held to add to those, and through a `put` that must not block, so that no large sample gets ahead of it. Such a `put` delivers
+    /// to this session's own ends at once, with its own end locked, and so no two may be under way.
     pub(crate) turn: Mutex<()>,
     pub(crate) puts: Arc<Puts>,
     _is_in_use: mpsc::Sender<()>,

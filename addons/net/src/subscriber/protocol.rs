@@ -127,6 +127,9 @@ impl Subscriber {
                 let shared = (kind == Kind::SharedSample)
                     .then(|| connection.lease(&mut message))
                     .transpose()?;
+                if kind == Kind::Sample {
+                    connection.link.note_arrived(header.slot.saturating_add(1));
+                }
                 connection.received += 1;
                 let arrived = Arrived {
                     message,

@@ -55,6 +55,7 @@ pub(crate) struct Header {
     pub(crate) number: u64,
     /// How many the publisher has dropped for this connection so far.
     pub(crate) dropped: u64,
+    /// In a sample that is not shared, the number of the latest `Taken` that has arrived.
     pub(crate) slot: u64,
     sequence: u64,
     frame_id: u64,

@@ -25,7 +25,7 @@ pub(super) struct Sender {
     route: Arc<Route>,
 }
 
-/// What a link can reach while its thread is in a `put`. Its samples count as under way until they are taken, or it is dropped.
+/// What a link can reach while its thread is in a `put`. What it has counted is under way until that has arrived, or it is dropped.
 pub(in crate::link) struct Route {
     zenoh: Weak<Zenoh>,
     key: KeyExpr<'static>,
@@ -33,6 +33,11 @@ pub(in crate::link) struct Route {
     under_way: Mutex<VecDeque<(u64, usize)>>,
     /// The messages about the connection and the run, in their order. To get one twice does no harm.
     notices: Mutex<Vec<ZBytes>>,
+}
+
+/// A connection has only a few other messages. One side sends samples, and the other says how many it has taken.
+fn is_counted(header: &Header) -> bool {
+    matches!(header.kind(), Kind::Sample | Kind::Taken)
 }
 
 fn joined(header: &Header, body: Bytes) -> ZBytes {
@@ -63,9 +68,9 @@ impl Sender {
         Inbound::open(self, Some(route), end, prepare)
     }
 
-    fn count(&self, sample: &Header, bytes: usize) {
+    fn count(&self, header: &Header, bytes: usize) {
         self.zenoh.under_way.fetch_add(bytes, Relaxed);
-        self.route.under_way.lock().push_back((sample.number, bytes));
+        self.route.under_way.lock().push_back((header.number, bytes));
     }
 
     fn put(&self, bytes: ZBytes) -> io::Result<()> {
@@ -78,7 +83,7 @@ impl Sender {
 
 impl Transport for Sender {
     fn send(&mut self, header: &Header, body: Bytes, _: Option<BorrowedFd<'_>>) -> io::Result<()> {
-        if header.kind() == Kind::Sample {
+        if is_counted(header) {
             let _turn = self.zenoh.turn.lock();
             self.count(header, Header::BYTES + body.len());
         }
@@ -86,7 +91,7 @@ impl Transport for Sender {
     }
 
     fn try_send(&mut self, header: &Header, body: &[u8], _: Option<BorrowedFd<'_>>) -> bool {
-        if header.kind() != Kind::Sample {
+        if !is_counted(header) {
             return false;
         }
         let (bytes, turn) = (Header::BYTES + body.len(), self.zenoh.turn.try_lock());
@@ -105,11 +110,10 @@ impl Drop for Sender {
 }
 
 impl Route {
-    /// So many samples have arrived.
-    pub(in crate::link) fn note_arrived(&self, samples: u64) {
+    pub(in crate::link) fn note_arrived(&self, below: u64) {
         let Some(zenoh) = self.zenoh.upgrade() else { return };
         let mut under_way = self.under_way.lock();
-        while let Some((_, bytes)) = under_way.pop_front_if(|it| it.0 < samples) {
+        while let Some((_, bytes)) = under_way.pop_front_if(|it| it.0 < below) {
             zenoh.under_way.fetch_sub(bytes, Relaxed);
         }
     }
@@ -146,11 +150,13 @@ impl Drop for Route {
 mod tests {
     use std::sync::mpsc;
 
+    use hsdk_core::prelude::{Backend, Inlet, Options, Outlet, graph};
+
     use super::*;
-    use crate::Network;
     use crate::link::Event;
     use crate::link::remote::Listener;
     use crate::wire::Expected;
+    use crate::{Network, PublishValues, SubscribeValues, Topic};
 
     impl End for mpsc::Sender<Event> {
         fn expected(&self) -> Expected {
@@ -191,5 +197,30 @@ mod tests {
         assert!(!small.try_send(&sample, &[], None));
         drop(call);
         assert!(small.try_send(&sample, &[], None));
+    }
+
+    /// Otherwise each message would soon have to wake its link's thread.
+    #[test]
+    fn what_has_arrived_is_not_under_way() {
+        let network = Network::new().trusted().remote_only().listen("127.0.0.1:0");
+        let ((inlet, values), (outlet, received)) = (Inlet::<u32>::new(1), Outlet::new());
+        let graph = graph! {
+            let source = inlet;
+            let publish = PublishValues::new(Topic::new("values").on(&network));
+            let subscribe = SubscribeValues::<u32>::new(Topic::new("values").on(&network));
+            let sink = outlet;
+            source -> publish;
+            subscribe -> sink;
+        };
+        let _run = graph.compile(Options::new().backend(Backend::Host)).unwrap().start().unwrap();
+        let (session, mut least) = (network.open(0).unwrap().unwrap(), usize::MAX);
+        for value in 0..3000 {
+            values.send(value).unwrap();
+            assert_eq!(*received.receive().unwrap(), value);
+            if value > 2000 {
+                least = least.min(session.zenoh.under_way.load(Relaxed));
+            }
+        }
+        assert!(least < SURE_TO_FIT / 2, "{least}");
     }
 }
