@@ -17,7 +17,7 @@ use crate::link::{End, Inbound, Outgoing, Payload, Transport};
 use crate::network::Zenoh;
 use crate::wire::{Header, Kind};
 
-/// So many bytes fit in any socket's buffer. While no more are under way, Zenoh cannot block on a link that is cut.
+/// So many bytes fit in a socket's buffer, unless the system's `tcp_wmem` has been lowered. While no more are under way, Zenoh cannot block on a link that is cut.
 const SURE_TO_FIT: usize = 8 << 10;
 
 pub(super) struct Sender {
